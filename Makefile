@@ -16,7 +16,8 @@ run: $(UV) ## Serve on SQLite, and report this machine
 test: setup ## What needs at most PostgreSQL and a C compiler
 	$(BIN)/pytest -n auto --maxprocesses 4 -m "not integration and not gpu"
 
-test-integration: setup ## What needs an assembler, PyTorch, Vulkan or a package index
+test-integration: setup ## What needs Kubernetes, Slurm, a browser, an assembler or the like
+	$(SYNC) --all-extras --group integration
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "integration and not gpu"
 
 test-gpu: setup ## What needs a real GPU
