@@ -16,6 +16,8 @@ class Receipt(Reply):
     status: str
     """`conflict` when another machine reports under the same name."""
     warnings: list[str] = Field(default_factory=list)
+    node_labels: dict[str, str] | None = None
+    """For the host's Kubernetes node. When they change, a heartbeat is answered with 409."""
 
 
 class Heartbeat(BaseModel):

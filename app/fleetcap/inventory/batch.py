@@ -7,10 +7,14 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
 
+from fleetcap.catalog import Catalog
 from fleetcap.errors import FleetcapError, describe_invalid
 from fleetcap.inventory import tables
 from fleetcap.inventory.database import upsert
+from fleetcap.inventory.differences import Snapshot, stored_differences
+from fleetcap.inventory.keyring import Token
 from fleetcap.inventory.records import HostRecord, in_chunks, read_records
+from fleetcap.profile.layers import OPERATOR, by_precedence
 
 _DELETE_HOST = delete(tables.hosts).where(tables.hosts.c.name == bindparam("name"))
 _DELETE_LAYER = delete(tables.layers).where(
@@ -41,12 +45,17 @@ def host_not_found(name: str) -> FleetcapError:
 class Batch:
     """Lives while its transaction holds the fleet's lock, so what it has read stays true."""
 
-    def __init__(self, connection: Connection, revision: int, clock: float, now: float) -> None:
+    def __init__(
+        self, connection: Connection, catalog: Catalog, revision: int, clock: float, now: float
+    ) -> None:
         self.connection = connection
+        self.catalog = catalog
         self.revision = revision
         self.clock = clock
         self.now = now
         self.staged: dict[str, HostRecord | None] = {}
+        self.tokens: dict[str, Token] = {}
+        """Those to store, by id."""
         self._stored: dict[str, HostRecord | None] = {}
         self._alias_holders: dict[str, dict[str, str]] = {}
         self._changes: list[dict[str, Any]] = []
@@ -98,22 +107,29 @@ class Batch:
         for clash in self.taken_aliases(record.name, aliases).values():
             raise FleetcapError("alias.taken", f"{clash}; change its alias first")
 
-    def stage(self, record: HostRecord) -> None:
-        """A record without layers forgets its host."""
+    def log(self, host: str, source: str, action: str, differences: str | None) -> None:
+        change = {"host": host, "source": source, "action": action, "differences": differences}
+        self._changes.append(change)
+
+    def stage(self, record: HostRecord, action: str | None = None) -> None:
+        """A record without layers forgets its host. `action` is for the history."""
         name, before = record.name, self.find(record.name)
         old_layers = before.layers if before else {}
         if record.layers != old_layers:
             self.check(record)
             self._move_aliases(name, _aliases(before), _aliases(record))
-        for source in sorted(old_layers.keys() | record.layers.keys()):
-            old, new = old_layers.get(source), record.layers.get(source)
-            if old != new:
-                action = "removed" if new is None else "added" if old is None else "changed"
-                self._changes.append({"host": name, "source": source, "action": action})
+            sources = old_layers.keys() | record.layers.keys()
+            changed = [key for key in sources if old_layers.get(key) != record.layers.get(key)]
+            self.log(
+                name,
+                min(changed, key=by_precedence) if record.layers else OPERATOR,
+                action or ("added" if not before else "changed" if record.layers else "removed"),
+                stored_differences(self._snapshot(before), self._snapshot(record)),
+            )
         self.staged[name] = record if record.layers else None
 
     def flush(self, heard: Heard) -> None:
-        if not (self.staged or heard):
+        if not (self.staged or self.tokens or self._changes or heard):
             return
         first = self.revision + 1
         self.revision += max(1, len(self._changes))
@@ -123,11 +139,18 @@ class Batch:
         logged = enumerate(self._changes, start=first)
         rows = [change | {"revision": revision, "made_at": self.now} for revision, change in logged]
         self._execute(insert(tables.changes), rows)
+        tokens = [token._asdict() | {"revision": self.revision} for token in self.tokens.values()]
+        self._execute(upsert(tables.tokens, self.connection.dialect.name), tokens)
         beats = [
             {"host": name, "clock": clock, "heard_clock": clock, "heard_at": at}
             for name, (clock, at) in heard.items()
         ]
         self._execute(_HEAR, [beat | {"revision": self.revision} for beat in beats])
+
+    def _snapshot(self, record: HostRecord | None) -> Snapshot | None:
+        if record is None or not record.layers:
+            return None
+        return Snapshot(record.document, self.catalog.derive(record.profile))
 
     def _move_aliases(
         self, name: str, old: set[tuple[str, str]], new: set[tuple[str, str]]
@@ -172,7 +195,7 @@ class Batch:
     def _flush_aliases(self) -> None:
         added: list[dict[str, Any]] = []
         gone: list[dict[str, Any]] = []
-        for name in {change["host"] for change in self._changes}:
+        for name in self.staged.keys() & {change["host"] for change in self._changes}:
             old, new = _aliases(self._stored[name]), _aliases(self.staged[name])
             gone += [{"alias": alias, "scheduler": scheduler} for alias, scheduler in old - new]
             added += [

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pyroaring import BitMap
@@ -16,6 +16,7 @@ from fleetcap.profile import Calibration
 from fleetcap.query.host import Host, Status
 from fleetcap.query.parser import Language
 from fleetcap.query.tree import Query
+from fleetcap.roofline.predictor import Machine
 
 
 @dataclass(slots=True)
@@ -31,6 +32,7 @@ class Entry:
     report_digest: str | None
     updated_at: float
     calibration: Calibration | None
+    aliases: Mapping[str, str] | None
     review_clock: float = math.inf
     """When its status must next be looked at."""
 
@@ -46,7 +48,15 @@ class Entry:
             report_digest=record.report_digest,
             updated_at=record.updated_at,
             calibration=profile.calibration,
+            aliases=profile.aliases,
         )
+
+    @property
+    def machine(self) -> Machine:
+        return Machine(self.host.cpu, self.host.memory_bytes, self.host.gpus, self.calibration)
+
+    def name_in(self, scheduler: str) -> str:
+        return (self.aliases or {}).get(scheduler, self.host.name)
 
 
 class Fleet:
@@ -59,6 +69,7 @@ class Fleet:
         self._unknown_host = Host.unknown(catalog)
         self._clock = clock
         self._entries: dict[str, Entry] = {}
+        self._aliased: dict[tuple[str, str], Entry] = {}
         self._index = Index()
         self._reviews: list[tuple[float, str]] = []
 
@@ -72,6 +83,12 @@ class Fleet:
         if (entry := self.find(name)) is None:
             raise host_not_found(name)
         return entry
+
+    def known_as(self, scheduler: str, name: str) -> Entry | None:
+        """A host that has an alias in `scheduler` goes by nothing else there."""
+        name = name.lower()
+        entry = self._aliased.get((scheduler, name)) or self.find(name)
+        return entry if entry and entry.name_in(scheduler).lower() == name else None
 
     def select(self, query: Query) -> Selection:
         return self._index.select(query)
@@ -104,15 +121,20 @@ class Fleet:
 
     def put(self, entry: Entry) -> None:
         if old := self.find(entry.host.name):
-            self._index.remove(old.host)
+            self.remove(old.host.name)
             entry.pulse, entry.review_clock = _latest(entry.pulse, old.pulse), old.review_clock
         self._entries[entry.host.name] = entry
+        self._aliased |= dict.fromkeys(_alias_keys(entry), entry)
         entry.host = self._reviewed(entry)
         self._index.add(entry.host)
 
     def remove(self, name: str) -> None:
         if entry := self._entries.pop(name, None):
             self._index.remove(entry.host)
+            for key in _alias_keys(entry):
+                # Its next holder may have come first in the same news.
+                if self._aliased.get(key) is entry:
+                    del self._aliased[key]
 
     def set_pulse(self, name: str, pulse: Pulse) -> None:
         if entry := self.find(name):
@@ -144,6 +166,10 @@ class Fleet:
         if status == entry.host.status:
             return entry.host
         return entry.reported.with_status(status, self._unknown_host)
+
+
+def _alias_keys(entry: Entry) -> list[tuple[str, str]]:
+    return [(scheduler, alias.lower()) for scheduler, alias in (entry.aliases or {}).items()]
 
 
 def _latest(stored: Pulse, held: Pulse) -> Pulse:

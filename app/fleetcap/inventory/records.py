@@ -72,9 +72,13 @@ class HostRecord:
         return documents
 
     @cached_property
+    def document(self) -> Document:
+        return merge_layers(self.documents())
+
+    @cached_property
     def merged(self) -> Profile:
         """Raises ValidationError."""
-        return Profile.model_validate(merge_layers(self.documents()))
+        return Profile.model_validate(self.document)
 
     @property
     def profile(self) -> Profile:

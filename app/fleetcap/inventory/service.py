@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from sqlalchemy import Connection
+
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import writes
 from fleetcap.inventory.batch import Batch
@@ -39,7 +41,8 @@ class Inventory:
         self._store = Store(database, self._clock)
         _, news = self._store.commit([], {})
         assert news.fleet is not None  # A new store has everything to learn.
-        self.fleet = news.fleet
+        assert news.keyring is not None
+        self.fleet, self.keyring = news.fleet, news.keyring
         self.outage: str | None = None
         """Why the database cannot be used, while it cannot."""
         self._queue: list[_Pending] = []
@@ -85,19 +88,25 @@ class Inventory:
         self.fleet.set_pulse(name, entry.pulse.heard(*self._heard[name]))
         return digest == self.fleet.digest_for(entry.report_digest)
 
-    async def records(self, names: Collection[str]) -> list[HostRecord]:
-        def read() -> list[HostRecord]:
-            with self._database.transaction() as connection:
-                return sorted(read_records(connection, names), key=lambda record: record.name)
+    @property
+    def waiting_writes(self) -> int:
+        return len(self._queue)
 
-        return await asyncio.to_thread(read)
+    async def read(self, look: Callable[[Connection], _Result]) -> _Result:
+        """For what the index does not hold."""
+
+        def in_transaction() -> _Result:
+            with self._database.transaction() as connection:
+                return look(connection)
+
+        return await asyncio.to_thread(in_transaction)
+
+    async def records(self, names: Collection[str]) -> list[HostRecord]:
+        found = await self.read(lambda connection: list(read_records(connection, names)))
+        return sorted(found, key=lambda record: record.name)
 
     async def overlay(self, version: int) -> str:
-        def read() -> str:
-            with self._database.transaction() as connection:
-                return read_overlay(connection, version)
-
-        return await asyncio.to_thread(read)
+        return await self.read(partial(read_overlay, version=version))
 
     async def _keep_in_step(self) -> None:
         """The one writer. Whatever queues up during a commit shares the next."""
@@ -143,6 +152,10 @@ class Inventory:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     def _learn(self, news: News) -> None:
+        if news.keyring is not None:
+            self.keyring = news.keyring
+        for token in news.tokens:
+            self.keyring.learn(token)
         if news.fleet is not None:
             self.fleet = news.fleet
             for name, (clock, at) in self._heard.items():

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, select, update
 from sqlalchemy.exc import DBAPIError
 
-from fleetcap.catalog import Catalog, load_catalog
+from fleetcap.catalog import load_catalog
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tables
 from fleetcap.inventory.batch import Batch, Heard
 from fleetcap.inventory.database import Database
 from fleetcap.inventory.fleet import Entry, Fleet
+from fleetcap.inventory.keyring import Keyring, Token, read_tokens
 from fleetcap.inventory.liveness import Pulse, ServiceClock
 from fleetcap.inventory.records import HostRecord, pulse_of, read_every_record, read_records
 
@@ -39,6 +40,9 @@ class News:
 
     fleet: Fleet | None = None
     """A whole new index."""
+    keyring: Keyring | None = None
+    """Comes with a whole new index."""
+    tokens: list[Token] = field(default_factory=list)
     entries: dict[str, Entry | None] = field(default_factory=dict)
     pulses: dict[str, Pulse] = field(default_factory=dict)
 
@@ -46,12 +50,10 @@ class News:
 class Store:
     """Used by one thread at a time, and never on the event loop."""
 
-    _catalog: Catalog
-    """Loaded with the fleet, which is the first news."""
-
     def __init__(self, database: Database, clock: ServiceClock) -> None:
         self._database = database
         self._clock = clock
+        self._catalog = load_catalog()
         self._revision = 0
         self._overlay_version: int | None = None
 
@@ -63,7 +65,7 @@ class Store:
                 self.distrust_index()
             now, started = self._database.now(connection), time.monotonic()
             clock = self._clock.advanced(before.clock, now - before.ticked_at)
-            batch = Batch(connection, before.revision, clock, now)
+            batch = Batch(connection, self._catalog, before.revision, clock, now)
             batch.load([write.host for write in writes if write.host])
             results = [_attempt(write, batch) for write in writes]
             batch.flush(heard)
@@ -75,6 +77,7 @@ class Store:
         if not (only_hosts and self._is_current(before)):
             return results, self.follow()
         news = News(entries={name: self._entry(record) for name, record in batch.staged.items()})
+        news.tokens += batch.tokens.values()
         self._revision = batch.revision
         return results, news
 
@@ -84,9 +87,10 @@ class Store:
             state = connection.execute(_STATE).one()
             if self._is_current(state):
                 return News()
-            restored = state.revision < self._revision
-            if restored or state.overlay_version != self._overlay_version:
-                news = News(fleet=self._load_fleet(connection, state.overlay_version))
+            can_follow = state.pruned_revision <= self._revision <= state.revision
+            if not can_follow or state.overlay_version != self._overlay_version:
+                fleet = self._load_fleet(connection, state.overlay_version)
+                news = News(fleet, Keyring(read_tokens(connection)))
             else:
                 news = self._read_news(connection)
         self._revision, self._overlay_version = state.revision, state.overlay_version
@@ -105,7 +109,8 @@ class Store:
         for record in read_records(connection, list(entries)):
             entries[record.name] = self._entry(record)
         pulses = {row.name: pulse_of(row) for row in connection.execute(_HEARD_SINCE, since)}
-        return News(entries=entries, pulses=pulses)
+        tokens = list(read_tokens(connection, self._revision))
+        return News(tokens=tokens, entries=entries, pulses=pulses)
 
     def _load_fleet(self, connection: Connection, overlay_version: int) -> Fleet:
         try:

@@ -5,6 +5,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     String,
@@ -32,6 +33,8 @@ fleet = Table(
     Column("overlay_version", Integer, nullable=False),
     Column("clock", Double, nullable=False),
     Column("ticked_at", Double, nullable=False),
+    # Retention has dropped changes up to here, so whoever is further behind must start afresh.
+    Column("pruned_revision", BigInteger, nullable=False, server_default="0"),
 )
 
 # Narrow on purpose: heartbeats rewrite these rows all day.
@@ -65,6 +68,7 @@ aliases = Table(
     Column("host", ForeignKey(hosts.c.name, ondelete="CASCADE"), nullable=False, index=True),
 )
 
+# Both the history and the log that replicas follow. A change to the whole fleet has no host.
 changes = Table(
     "changes",
     metadata,
@@ -73,6 +77,21 @@ changes = Table(
     Column("source", String(64), nullable=False),
     Column("action", String(16), nullable=False),
     Column("made_at", Double, nullable=False),
+    # JSON. Null where nothing shows, as when a layer changes beneath another.
+    Column("differences", Text),
+    Index("ix_changes_host", "host", "revision"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("revision", BigInteger, nullable=False, index=True),
+    Column("kind", String(16), nullable=False),
+    Column("name", String(253), nullable=False, index=True),
+    Column("secret_hash", String(64), nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
 )
 
 overlays = Table(

@@ -84,6 +84,7 @@ def set_overlay(batch: Batch, text: str, replaces: int | None) -> int:
         insert(tables.overlays).values(version=version, text=text, made_at=batch.now)
     )
     batch.connection.execute(update(tables.fleet).values(overlay_version=version))
+    batch.log("", OPERATOR, "catalog_changed", "[]")
     return version
 
 

@@ -8,25 +8,48 @@ from fastapi_offline import FastAPIOffline
 from fleetcap import __version__
 from fleetcap.api.problems import PROBLEM_MEDIA_TYPE, Problem
 from fleetcap.inventory.service import Inventory
-from fleetcap.server.auth import Access, Gate
+from fleetcap.server.auth import Gate
+from fleetcap.server.dashboard import pages
 from fleetcap.server.problems import handle_problems
 from fleetcap.server.routes import (
     catalog,
+    discovery,
     exports,
     health,
+    history,
     hosts,
     imports,
+    kubernetes,
+    placements,
     predictions,
     queries,
     reports,
     targets,
+    tokens,
 )
+from fleetcap.server.settings import Settings
 
 # Routes are tried in order, so the busiest come first.
-_ROUTES = (reports, queries, predictions, hosts, imports, exports, targets, catalog, health)
+_ROUTES = (
+    reports,
+    queries,
+    predictions,
+    kubernetes,
+    placements,
+    hosts,
+    history,
+    imports,
+    exports,
+    discovery,
+    targets,
+    catalog,
+    tokens,
+    health,
+    pages,
+)
 
 
-def create_app(inventory: Inventory, access: Access) -> FastAPI:
+def create_app(inventory: Inventory, settings: Settings) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="fleetcap",
         summary="Knows what every machine in a fleet can do, and how fast.",
@@ -39,10 +62,11 @@ def create_app(inventory: Inventory, access: Access) -> FastAPI:
         responses={"default": {"model": Problem, "description": "A problem document"}},
     )
     app.state.inventory = inventory
+    app.state.settings = settings
     for module in _ROUTES:
         app.include_router(module.router)
     handle_problems(app)
-    app.add_middleware(Gate, access=access)
+    app.add_middleware(Gate, inventory=inventory, settings=settings)
     _finish_spec(app)
     return app
 

@@ -9,7 +9,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fleetcap.errors import FleetcapError
+from fleetcap.inventory.service import Inventory
 from fleetcap.server.problems import problem_response
+from fleetcap.server.settings import Settings
 
 _OPEN_PATHS = frozenset({"/healthz", "/readyz", "/openapi.json", "/docs"})
 _OPEN_FOLDER = "/static-offline-docs/"
@@ -40,9 +42,9 @@ class Access:
 class Gate:
     """Plain ASGI, which costs a heartbeat far less than a dependency or `@app.middleware`."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, inventory: Inventory, settings: Settings) -> None:
         self._app = app
-        self._access = access
+        self._access = Access(settings.admin_token, not settings.allow_unauthenticated)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None

@@ -9,6 +9,7 @@ from fleetcap.inventory.service import Inventory
 from fleetcap.profile.values import HostName
 from fleetcap.query.tree import Query as ParsedQuery
 from fleetcap.server.requests import JsonRoute
+from fleetcap.server.settings import Settings
 
 
 def v1_router(tag: str) -> APIRouter:
@@ -19,6 +20,11 @@ def v1_router(tag: str) -> APIRouter:
 async def _inventory(request: Request) -> Inventory:
     inventory: Inventory = request.app.state.inventory
     return inventory
+
+
+async def _settings(request: Request) -> Settings:
+    settings: Settings = request.app.state.settings
+    return settings
 
 
 async def _query(
@@ -38,6 +44,7 @@ async def _dtype(
 
 
 InventoryDep = Annotated[Inventory, Depends(_inventory)]
+SettingsDep = Annotated[Settings, Depends(_settings)]
 QueryDep = Annotated[ParsedQuery, Depends(_query)]
 DtypeDep = Annotated[str | None, Depends(_dtype)]
 Name = Annotated[HostName, Path(description="The host's name, in any case.")]

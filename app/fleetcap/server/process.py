@@ -13,6 +13,7 @@ from fleetcap.inventory.database import Database
 from fleetcap.inventory.service import Inventory
 from fleetcap.server.app import create_app
 from fleetcap.server.auth import Access, is_loopback
+from fleetcap.server.settings import Settings
 from fleetcap.units import plural
 
 _SHUTDOWN_WAIT_S = 20
@@ -33,7 +34,7 @@ def serve(host: str, port: int, location: str, *, allow_unauthenticated: bool) -
             "on" if access.admin_token else "off",
         )
         config = uvicorn.Config(
-            create_app(inventory, access),
+            create_app(inventory, Settings(access.admin_token, allow_unauthenticated)),
             log_config=None,
             access_log=False,
             server_header=False,

@@ -1,0 +1,1 @@
+"""Filters, scores and chooses hosts for a job."""

@@ -1,0 +1,5 @@
+"""The dashboard's routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter(include_in_schema=False)

@@ -1,0 +1,5 @@
+"""The scheduler extender."""
+
+from fleetcap.server.parameters import v1_router
+
+router = v1_router("kubernetes")
