@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from pydantic import BaseModel
+
 from fleetcap.api.catalog import Overlay
 from fleetcap.api.hosts import HostPage
 from fleetcap.api.imports import ImportReport, PruneReport, PruneRequest
@@ -16,7 +18,17 @@ _BULK_TIMEOUT_S = 1800
 class OperatorClient(Client):
     def get(self, reply: type[ReplyT], *path: str, **params: Any) -> ReplyT:
         """`get(TargetDetail, "targets", "b200")` asks for /v1/targets/b200."""
-        return self._transport.ask(reply, "GET", _route(path), params=params)
+        return self.ask(reply, "GET", *path, **params)
+
+    def ask(
+        self, reply: type[ReplyT], method: str, *path: str, json: Any = None, **params: Any
+    ) -> ReplyT:
+        """Any call under /v1. `json` may be a model. Parameters that are None are left out."""
+        return self._transport.ask(reply, method, _route(path), params=params, json=_body(json))
+
+    def send(self, method: str, *path: str, json: Any = None, **params: Any) -> None:
+        """As `ask`, for a reply with no body."""
+        self._transport.send(method, _route(path), params=params, json=_body(json))
 
     def listing(self, query: str, include: Sequence[str]) -> HostPage:
         """Every page as one."""
@@ -42,3 +54,7 @@ class OperatorClient(Client):
 
 def _route(path: Sequence[str]) -> str:
     return "/v1/" + "/".join(quote(step, safe="", errors="replace") for step in path)
+
+
+def _body(json: Any) -> Any:
+    return json.model_dump(mode="json", exclude_none=True) if isinstance(json, BaseModel) else json
