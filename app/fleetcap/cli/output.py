@@ -6,7 +6,8 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -78,6 +79,20 @@ def print_error(error: FleetcapError, *, about: str | None = None) -> None:
         lines.append("  " + printable(place.query[first : end + _QUERY_CONTEXT]))
         lines.append(f"  {marks} {printable(place.hint or '')}".rstrip())
     typer.echo(f"{label}: " + "\n".join(lines), err=True)
+
+
+@contextmanager
+def working(doing: str) -> Iterator[Callable[[str], None]]:
+    """A spinner, on a terminal only. Call what it yields to say something else."""
+    if not sys.stderr.isatty():
+        yield lambda _doing: None
+        return
+
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(printable(doing))) as status:
+        yield lambda doing: status.update(Text(printable(doing)))
 
 
 def log_to_stderr(*, with_time: bool = True) -> None:
