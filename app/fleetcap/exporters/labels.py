@@ -1,0 +1,95 @@
+"""What a host promises to any job that lands on it, as labels that every scheduler can take."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from types import MappingProxyType
+
+from fleetcap.catalog.answers import Answer
+from fleetcap.catalog.capabilities import Capabilities, CpuKind, GpuCapabilities, GpuKind
+from fleetcap.catalog.offering import offering
+
+Labels = tuple[tuple[str, str], ...]
+"""Names without a prefix, and their values, in order of name."""
+
+TRUE = "true"
+QUANTITIES = frozenset({"gpu.count", "gpu.memory-gb", "gpu.driver-major"})
+
+_LONGEST = 63
+_NAME = re.compile(rf"[A-Za-z0-9](?:[\w.-]{{0,{_LONGEST - 2}}}[A-Za-z0-9])?", re.ASCII)
+_REMEMBERED = 4096
+
+
+def node_labels(capabilities: Capabilities, prefix: str) -> Mapping[str, str]:
+    """With full keys, valid for Kubernetes and Ray. Twins share one mapping."""
+    return _of_node(capabilities.cpu, capabilities.gpus, _claimed(capabilities), prefix)
+
+
+def plain_labels(capabilities: Capabilities) -> Labels:
+    return _of_host(capabilities.cpu, capabilities.gpus, _claimed(capabilities))
+
+
+@lru_cache(_REMEMBERED)
+def with_prefix(labels: Labels, prefix: str) -> Mapping[str, str]:
+    return MappingProxyType({f"{prefix}/{name}": value for name, value in labels})
+
+
+def _claimed(capabilities: Capabilities) -> tuple[str, ...]:
+    return tuple([name for name, one in capabilities.claims.items() if one.answer is Answer.YES])
+
+
+@lru_cache(_REMEMBERED)
+def _of_node(
+    cpu: CpuKind, gpus: tuple[GpuCapabilities, ...] | None, claimed: tuple[str, ...], prefix: str
+) -> Mapping[str, str]:
+    return with_prefix(_of_host(cpu, gpus, claimed), prefix)
+
+
+@lru_cache(_REMEMBERED)
+def _of_host(
+    cpu: CpuKind, gpus: tuple[GpuCapabilities, ...] | None, claimed: tuple[str, ...]
+) -> Labels:
+    offer = offering(gpus)
+    if offer.doubt:
+        return _of_kinds(cpu, claimed, frozenset(), None, None)
+    # Decimal, because sizes cluster within a few MiB of a whole GiB, on both sides of it.
+    least_gb = min((unit.memory_bytes or 0 for unit in offer.units), default=0) // 10**9
+    kinds = frozenset(unit.kind for unit in offer.units)
+    return _of_kinds(cpu, claimed, kinds, len(offer.working), least_gb or None)
+
+
+@lru_cache(_REMEMBERED)
+def _of_kinds(
+    cpu: CpuKind,
+    claimed: tuple[str, ...],
+    kinds: frozenset[GpuKind],
+    count: int | None,
+    memory_gb: int | None,
+) -> Labels:
+    features = [name for name, one in cpu.features.items() if one.answer is Answer.YES]
+    on_each = [set(_written(_gpu_facts(kind))) for kind in kinds]
+    facts = {"cpu.microarch": cpu.microarch, "gpu.count": count, "gpu.memory-gb": memory_gb}
+    of_host = _written([*facts.items(), *((name, TRUE) for name in (*features, *claimed))])
+    return tuple(sorted([*of_host, *(set.intersection(*on_each) if on_each else ())]))
+
+
+def _gpu_facts(kind: GpuKind) -> Iterator[tuple[str, object]]:
+    yield from ((name, TRUE) for name, one in kind.features.items() if one.answer is Answer.YES)
+    yield "gpu.vendor", kind.vendor
+    yield "gpu.model", kind.model
+    yield "gpu.generation", kind.generation
+    yield "gpu.nvlink", TRUE if kind.nvlink else None
+    if kind.vendor == "amd":
+        yield "gpu.gfx", kind.architecture
+    if kind.vendor == "nvidia":
+        yield "gpu.cc", kind.architecture
+        major = re.match(r"[1-9][0-9]{2,3}(?=\.|$)", kind.driver_version or "")
+        yield "gpu.driver-major", major and major[0]
+
+
+def _written(facts: Iterable[tuple[str, object]]) -> Iterator[tuple[str, str]]:
+    """Those that are known, spelt as Kubernetes demands."""
+    for name, fact in facts:
+        value = re.sub(r"[^a-z0-9_.]+", "-", str(fact).lower())[:_LONGEST].strip("_.-")
+        if fact is not None and value and _NAME.fullmatch(name):
+            yield name, value
