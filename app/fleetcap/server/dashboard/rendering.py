@@ -1,0 +1,90 @@
+"""Templates to responses, with the headers that keep reported text harmless."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fleetcap import __version__, units
+from fleetcap.api.problems import status_of
+from fleetcap.errors import FleetcapError
+from fleetcap.server.dashboard.assets import asset_url
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With no-referrer, a browser would post the sign-in form with `Origin: null`.
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def page(
+    request: Request, template: str, error: FleetcapError | None = None, **context: Any
+) -> Response:
+    """`error` is shown in its place on the page, and gives the status."""
+    return render(
+        template,
+        status_of(error.code) if error else HTTPStatus.OK,
+        error=error,
+        simulated=request.app.state.settings.simulated,
+        outage=bool(request.app.state.inventory.outage),
+        signed_in=getattr(request.state, "signed_in", False),
+        **context,
+    )
+
+
+def render(template: str, status: int, **context: Any) -> Response:
+    return HTMLResponse(_environment().get_template(template).render(context), status, _HEADERS)
+
+
+def url(path: str, **parameters: Any) -> str:
+    """Empty parameters are left out, so that a view has one address."""
+    given = {name: value for name, value in parameters.items() if value}
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        auto_reload=False,
+        finalize=_legible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters: Mapping[str, Any] = {
+        "age": _age,
+        "count": "{:,}".format,
+        "duration": units.format_duration,
+        "number": units.format_number,
+        "plural": units.plural,
+        "quantity": units.format_quantity,
+        "size": units.format_size,
+    }
+    environment.filters |= filters
+    environment.globals |= {"asset_url": asset_url, "url": url, "version": __version__}
+    return environment
+
+
+def _legible(value: object) -> object:
+    """Escaping leaves control characters, some of which reverse the text around them."""
+    return units.printable(value) if type(value) is str and not value.isprintable() else value
+
+
+def _age(moment: datetime) -> str:
+    seconds = max(1, round((datetime.now(UTC) - moment).total_seconds()))
+    return units.format_duration(seconds)
