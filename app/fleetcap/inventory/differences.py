@@ -1,9 +1,38 @@
-"""What a write changed about a host."""
+"""What a write changed about a host, and how two hosts differ.
 
-from typing import NamedTuple
+A change is stored as a JSON list of `[field, before, after]`, with a fourth item where only some
+GPUs are meant. Where some had no room, a last `["", null, count]` counts them. Later releases must
+read this. Sentences are not stored, but made on reading, which keeps them off the write path.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from fleetcap.catalog.capabilities import Capabilities
+from fleetcap.catalog.usability import usable_features
 from fleetcap.profile.layers import Document
+
+NO_DIFFERENCES = "[]"
+MOST_STORED_BYTES = 8192
+
+WORD_SETS = frozenset({"features", "cpu.flags", "declared_features", "cordoned_gpus"})
+"""Of these, `before` holds only the words that went, and `after` those that came."""
+
+_LONGEST_VALUE = 200
+_DEEPEST_FIELD = 3
+_KEPT_FIRST = ("features", "gpus.state", "gpus")
+_COMPARED_APART = frozenset({"boot_id", "gpus", "cordoned_gpus", "calibration", "rdma"})
+_HOST_IDENTITY = frozenset({"name", "machine_id", "aliases", "calibration", "cordoned_gpus"})
+_GPU_IDENTITY = frozenset({"uuid", "serial", "pci_address"})
+_GPU_CONDITION = frozenset({"gpus.state", "gpus.state_reason", "gpus.cordoned"})
+_SLACK_BYTES = 64 * 2**20
+_SLACK_SHARE = 0.001
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+_Key = Callable[[int, Document], Hashable]
 
 
 class Snapshot(NamedTuple):
@@ -12,6 +41,261 @@ class Snapshot(NamedTuple):
     capabilities: Capabilities
 
 
-def stored_differences(before: Snapshot | None, after: Snapshot | None) -> str | None:
-    """For the `differences` column. None where nothing shows."""
-    return None if before == after else "[]"
+class Difference(NamedTuple):
+    field: str
+    before: Any
+    after: Any
+    gpus: list[int] | None = None
+
+
+def stored_differences(before: Snapshot | None, after: Snapshot | None) -> str:
+    """For the `differences` column."""
+    if before is None or after is None:
+        found = [Difference("host", _outline(before), _outline(after))]
+    else:
+        found = _changes(before, after)
+    text = _encode([one if one.gpus else one[:3] for one in found])
+    return text if len(text) <= MOST_STORED_BYTES else _cut_short(found)
+
+
+def read_differences(stored: str) -> tuple[list[Difference], int]:
+    """Also how many more there were."""
+    found = [Difference(*items[:4]) for items in json.loads(stored)]
+    if found and not found[-1].field and isinstance(found[-1].after, int):
+        return found[:-1], found[-1].after
+    return found, 0
+
+
+def compare_hosts(one: Snapshot, other: Snapshot) -> list[Difference]:
+    """Sets aside what differs even between twins."""
+    gpus = (_anonymous_gpus(one), _anonymous_gpus(other))
+    found = [
+        *_between_gpus(*gpus, (_in_place, _alike, _model, _position)),
+        *_between_features(one, other),
+        *_between_hosts(_anonymous(one.document), _anonymous(other.document)),
+    ]
+    return [each for each in found if each.field != "gpus.order" and not _is_slack(each)]
+
+
+def _changes(before: Snapshot, after: Snapshot) -> list[Difference]:
+    old, new = before.document, after.document
+    keys = (_uuid, _address, _in_place, _alike, _position)
+    found = _between_gpus(_gpus(before), _gpus(after), keys)
+    cordons = old.get("cordoned_gpus"), new.get("cordoned_gpus")
+    # The cordon of a GPU that is missing shows on no GPU.
+    if cordons[0] != cordons[1] and all(one.field != "gpus.cordoned" for one in found):
+        found += _between_values("cordoned_gpus", *cordons)
+    found += _between_features(before, after)
+    found += _between_hosts(old, new)
+    if old.get("calibration") != new.get("calibration"):
+        found.append(Difference("calibration", _measurements(old), _measurements(new)))
+    return found
+
+
+def _between_hosts(old: Document, new: Document) -> Iterator[Difference]:
+    for key in _unequal_keys(old, new):
+        if key not in _COMPARED_APART:
+            yield from _between_values(key, old.get(key), new.get(key))
+    if old.get("rdma") != new.get("rdma"):
+        ports = ({port["name"]: port for port in host.get("rdma", ())} for host in (old, new))
+        yield from _between_values("rdma", *ports)
+
+
+def _between_values(field: str, old: Any, new: Any, depth: int = 1) -> list[Difference]:
+    if field in WORD_SETS and _are_words(old) and _are_words(new):
+        had, has = set(old or ()), set(new or ())
+        return [Difference(field, sorted(had - has), sorted(has - had))] if had != has else []
+    if depth == 1 and (isinstance(old, dict) or isinstance(new, dict)):
+        old, new = ({} if value is None else value for value in (old, new))
+    if not (isinstance(old, dict) and isinstance(new, dict) and depth < _DEEPEST_FIELD):
+        return [Difference(field, old, new)]
+    return [
+        difference
+        for key in _unequal_keys(old, new)
+        for difference in _between_values(f"{field}.{key}", old.get(key), new.get(key), depth + 1)
+    ]
+
+
+def _between_features(before: Snapshot, after: Snapshot) -> list[Difference]:
+    old, new = before.capabilities, after.capabilities
+    if (old.cpu, old.gpus, old.claims) == (new.cpu, new.gpus, new.claims):
+        return []
+    had, has = usable_features(old), usable_features(new)
+    return [] if had == has else _between_values("features", had, has)
+
+
+def _between_gpus(
+    old: list[Document] | None, new: list[Document] | None, keys: Sequence[_Key]
+) -> list[Difference]:
+    if old == new:
+        return []
+    if old is None or new is None:
+        return [Difference("gpus", _count_by_name(old), _count_by_name(new))]
+    pairs = _paired(old, new, keys)
+    each = [(was, ("gpus", _card(old[was]), None)) for was in range(len(old)) if was not in pairs]
+    if len(pairs) < len(new):
+        added = sorted(set(range(len(new))) - set(pairs.values()))
+        each += [(now, ("gpus", None, _card(new[now]))) for now in added]
+    for was, now in pairs.items():
+        each += [(now, change) for change in _between_cards(old[was], new[now])]
+    found = _grouped(each, len(new))
+    if (order := list(pairs.values())) != sorted(order):
+        found.append(Difference("gpus.order", list(pairs), order))
+    return found
+
+
+def _between_cards(old: Document, new: Document) -> list[tuple[str, Any, Any]]:
+    found = [(f"gpus.{key}", old.get(key), new.get(key)) for key in _unequal_keys(old, new)]
+    if old.get("state") == new.get("state"):
+        return found
+    # A sick GPU stops answering, and each fact that it no longer gives is no news.
+    return [one for one in found if one[0] in _GPU_CONDITION or None not in one]
+
+
+def _grouped(each: list[tuple[int, tuple[str, Any, Any]]], gpu_count: int) -> list[Difference]:
+    """What happened alike to several GPUs is one difference."""
+    groups: dict[str, tuple[tuple[str, Any, Any], list[int]]] = {}
+    for position, change in each:
+        groups.setdefault(repr(change), (change, []))[1].append(position)
+    return [
+        Difference(*change, None if change[0] != "gpus" and 1 < len(meant) == gpu_count else meant)
+        for change, meant in groups.values()
+    ]
+
+
+def _paired(old: list[Document], new: list[Document], keys: Sequence[_Key]) -> dict[int, int]:
+    """The new position for each old one, in order, by the first of `keys` on which they agree."""
+    pairs: dict[int, int] = {}
+    unpaired = dict(enumerate(new))
+    for key in keys:
+        if not unpaired or len(pairs) == len(old):
+            break
+        waiting: dict[Hashable, list[int]] = {}
+        for now, gpu in unpaired.items():
+            waiting.setdefault(key(now, gpu), []).append(now)
+        waiting.pop(None, None)
+        for was, gpu in enumerate(old):
+            if was not in pairs and (twins := waiting.get(key(was, gpu))):
+                pairs[was] = twins.pop(0)
+                del unpaired[pairs[was]]
+    return dict(sorted(pairs.items()))
+
+
+def _uuid(_position: int, gpu: Document) -> Hashable:
+    return gpu.get("uuid", "").lower() or None
+
+
+def _address(_position: int, gpu: Document) -> Hashable:
+    return gpu.get("pci_address")
+
+
+def _model(_position: int, gpu: Document) -> Hashable:
+    return gpu["vendor"], gpu.get("name")
+
+
+def _alike(position: int, gpu: Document) -> Hashable:
+    return _model(position, gpu), gpu.get("state")
+
+
+def _in_place(position: int, gpu: Document) -> Hashable:
+    return position, _model(position, gpu)
+
+
+def _position(position: int, _gpu: Document) -> Hashable:
+    return position
+
+
+def _gpus(host: Snapshot) -> list[Document] | None:
+    """Each with its own cordon, and without its slices' UUIDs, which a new cut changes."""
+    if (listed := host.document.get("gpus")) is None:
+        return None
+    gpus: list[Document] = list(listed)
+    for position, gpu in enumerate(gpus):
+        if gpu.get("partitions"):
+            slices = [_without(part, _GPU_IDENTITY) for part in gpu["partitions"]]
+            gpus[position] = gpu | {"partitions": slices}
+    if "cordoned_gpus" in host.document:
+        for position, derived in enumerate(host.capabilities.gpus or ()):
+            if derived.cordoned:
+                gpus[position] = gpus[position] | {"cordoned": True}
+    return gpus
+
+
+def _anonymous_gpus(host: Snapshot) -> list[Document] | None:
+    gpus = _gpus(host)
+    return gpus and [_without(gpu, _GPU_IDENTITY) for gpu in gpus]
+
+
+def _anonymous(host: Document) -> Document:
+    own_names = {name.lower() for name in (host["name"], *host.get("aliases", {}).values())}
+    labels = {
+        key: "its own name" if text.lower() in own_names else text
+        for key, text in host.get("labels", {}).items()
+    }
+    return _without(host, _HOST_IDENTITY) | {"labels": labels}
+
+
+def _is_slack(difference: Difference) -> bool:
+    """Firmware and kernels reserve a little more or less memory from one twin to the next."""
+    match difference:
+        case ("memory_bytes" | "gpus.memory_bytes", int(one), int(other), _):
+            return abs(one - other) <= max(_SLACK_BYTES, _SLACK_SHARE * one)
+    return False
+
+
+def _outline(host: Snapshot | None) -> Document | None:
+    if host is None:
+        return None
+    facts = {
+        "gpus": _count_by_name(host.document.get("gpus")),
+        "cpu": host.document.get("cpu", {}).get("model"),
+        "memory_bytes": host.document.get("memory_bytes"),
+    }
+    return {key: value for key, value in facts.items() if value is not None}
+
+
+def _count_by_name(gpus: list[Document] | None) -> dict[str, int] | None:
+    return None if gpus is None else Counter(gpu.get("name") or gpu["vendor"] for gpu in gpus)
+
+
+def _card(gpu: Document) -> Document:
+    return {key: gpu[key] for key in ("vendor", "name", "uuid", "pci_address") if key in gpu}
+
+
+def _measurements(host: Document) -> int | None:
+    return len(host["calibration"]["measurements"]) if "calibration" in host else None
+
+
+def _unequal_keys(old: Document, new: Document) -> list[str]:
+    keys = [key for key, value in new.items() if old.get(key) != value]
+    if old.keys() != new.keys():
+        keys += [key for key, value in old.items() if key not in new and value is not None]
+    return keys
+
+
+def _without(document: Document, keys: frozenset[str]) -> Document:
+    return {key: value for key, value in document.items() if key not in keys}
+
+
+def _are_words(value: Any) -> bool:
+    """A newer agent may use any name for a field of its own."""
+    return value is None or (isinstance(value, list) and set(map(type, value)) <= {str})
+
+
+def _cut_short(found: list[Difference]) -> str:
+    kept: list[str] = []
+    room = MOST_STORED_BYTES - len(_encode([["", None, len(found)]]))
+    for one in sorted(found, key=lambda one: one.field not in _KEPT_FIRST):
+        if one.field != "features":
+            one = Difference(_clipped(one.field), _clipped(one.before), _clipped(one.after), one[3])
+        if len(text := _encode(one if one.gpus else one[:3])) < room:
+            kept.append(text)
+            room -= len(text) + 1
+    if len(kept) < len(found):
+        kept.append(_encode(["", None, len(found) - len(kept)]))
+    return f"[{','.join(kept)}]"
+
+
+def _clipped(value: Any) -> Any:
+    text = value if isinstance(value, str) else _encode(value)
+    return value if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
