@@ -1,0 +1,93 @@
+"""Which nodes a Kubernetes pod may have, and which it should prefer."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from fleetcap.errors import FleetcapError, closest, describe_invalid
+from fleetcap.query.parser import Language
+from fleetcap.roofline.parameters import load_model
+from fleetcap.roofline.predictor import Predictor
+from fleetcap.roofline.workloads import Workload
+from fleetcap.scheduling import reasons
+from fleetcap.scheduling.jobs import Candidate, Job
+from fleetcap.scheduling.requirement import Requirement
+from fleetcap.units import printable
+
+_PREFIX = "fleetcap.io/"
+_REQUIRES = "requires"
+_WORKLOAD = "workload"
+
+_TOP_SCORE = 10
+_LONGEST_FAULT = 400
+
+# The names under which the vendors' device plugins offer GPUs and their slices.
+_GPU_RESOURCES = {
+    "nvidia": re.compile(r"nvidia\.com/(gpu|mig-)"),
+    "amd": re.compile(r"amd\.com/(gpu|[a-z]px_nps)"),
+    "intel": re.compile(r"gpu\.intel\.com/"),
+}
+
+
+def job_of(
+    annotations: Mapping[str, str],
+    resources: Collection[str],
+    language: Language,
+    include: Collection[str],
+) -> Job:
+    """Raises `pod.invalid`, in words for the pod's status."""
+    _check_spelling(annotations)
+    requirement = predictor = None
+    if text := annotations.get(_PREFIX + _REQUIRES, "").strip():
+        try:
+            requirement = Requirement(language.parse(text), _vendors_of(resources))
+        except FleetcapError as error:
+            raise _invalid(_REQUIRES, error.message) from None
+    if text := annotations.get(_PREFIX + _WORKLOAD, "").strip():
+        try:
+            workload = _workloads().validate_json(text)
+            predictor = Predictor(workload, load_model(), language.catalog.targets)
+        except ValidationError as error:
+            raise _invalid(_WORKLOAD, describe_invalid(error.errors())) from None
+        except FleetcapError as error:
+            raise _invalid(_WORKLOAD, error.message) from None
+    return Job(requirement, predictor, include)
+
+
+def refusals(job: Job, nodes: Iterable[Candidate | None]) -> list[str | None]:
+    """For each node, why the pod may not have it. The scheduler puts a count before each."""
+    found = (job.objection(node.host) if node else reasons.NOT_FOUND for node in nodes)
+    return [reason and f"node(s) {reason.text}" for reason in found]
+
+
+def scores(job: Job, nodes: Sequence[Candidate | None]) -> list[int]:
+    """10 × the fastest time over the node's own, and 0 for a node that has no time."""
+    times = [job.time_s(node) if node and not job.objection(node.host) else None for node in nodes]
+    fastest = min(filter(None, times), default=0)
+    return [round(_TOP_SCORE * fastest / time_s) if time_s else 0 for time_s in times]
+
+
+def _check_spelling(annotations: Iterable[str]) -> None:
+    """Were a misspelt key ignored, the pod would be placed anywhere."""
+    for key in annotations:
+        word = key.removeprefix(_PREFIX)
+        if word == key or word in (_REQUIRES, _WORKLOAD):
+            continue
+        if guess := closest(word, (_REQUIRES, _WORKLOAD)):
+            raise _invalid(word[:63], f"did you mean {_PREFIX}{guess}?")
+
+
+def _vendors_of(resources: Collection[str]) -> list[str]:
+    return [vendor for vendor, name in _GPU_RESOURCES.items() if any(map(name.match, resources))]
+
+
+def _invalid(word: str, fault: str) -> FleetcapError:
+    message = f"node(s) went untested, as {_PREFIX}{word} is invalid: {fault[:_LONGEST_FAULT]}"
+    return FleetcapError("pod.invalid", printable(message))
+
+
+@cache
+def _workloads() -> TypeAdapter[Workload]:
+    return TypeAdapter(Workload)

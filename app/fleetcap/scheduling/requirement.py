@@ -1,0 +1,135 @@
+"""A query as a job's requirement: its GPU conditions must hold on whichever GPU the job gets."""
+
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+
+from fleetcap.catalog.answers import Answer
+from fleetcap.catalog.capabilities import GpuCapabilities, Unit
+from fleetcap.catalog.offering import Offering, offering
+from fleetcap.query.conditions import Condition
+from fleetcap.query.evaluate import answer_for, evaluate
+from fleetcap.query.gpus import Meets, NoUnit
+from fleetcap.query.host import GPU, Host
+from fleetcap.query.tree import And, Node, Not, Or, OverGpus, Query, needs_a_gpu, operands
+from fleetcap.scheduling import reasons
+from fleetcap.scheduling.reasons import Reason
+
+
+class Requirement:
+    """Make one for each request: it remembers the hardware that it has seen."""
+
+    def __init__(self, query: Query, vendors: Collection[str] = ()) -> None:
+        """A job that asks for the GPUs of some `vendors` is given no other's."""
+        # Every GPU meets `a and b` just when every GPU meets `a` and every GPU meets `b`.
+        self._clauses = [
+            _Clause(_opened(clause, query), frozenset(vendors)) for clause in query.clauses
+        ]
+
+    def objection(self, host: Host) -> Reason | None:
+        """The first clause that the host fails, or else the first that it may fail."""
+        doubt = None
+        for clause in self._clauses:
+            if reason := clause.objection(host):
+                if reason.code != "unknown":
+                    return reason
+                doubt = doubt or reason
+        return doubt
+
+
+class _Clause:
+    def __init__(self, node: Node, vendors: frozenset[str]) -> None:
+        self._node = node
+        self._vendors = vendors
+        self._host_nodes = list(_host_nodes(node))
+        self._parts = sorted(set(_parts_read(node)))
+        self._needs_a_gpu = needs_a_gpu(node)
+        self._unmet = reasons.unmet(node.text)
+        self._partly_met = reasons.partly_met(node.text)
+        self._unknown = reasons.unknown(node.text)
+        self._objections: dict[Hashable, Reason | None] = {}
+        self._meets = cache(self._meets_afresh)
+
+    def objection(self, host: Host) -> Reason | None:
+        seen = tuple(map(host.part, self._parts))
+        try:
+            return self._objections[seen]
+        except KeyError:
+            reason = self._objections[seen] = self._objection_afresh(host)
+            return reason
+
+    def _objection_afresh(self, host: Host) -> Reason | None:
+        meets = partial(self._meets, tuple(answer_for(node, host) for node in self._host_nodes))
+        whatever_the_gpu = meets(NoUnit.UNREPORTED)
+        if whatever_the_gpu is not Answer.UNKNOWN or not self._needs_a_gpu:
+            return self._reason_for(whatever_the_gpu)
+        if host.gpus is None:
+            return reasons.GPUS_UNKNOWN
+        offered = _offered(host.gpus, self._vendors)
+        if offered is None:
+            return self._reason_for(meets(NoUnit.NONE))
+        return self._on_every_unit(offered, meets)
+
+    def _on_every_unit(self, offered: Offering, meets: Meets) -> Reason | None:
+        answers = set(map(meets, offered.units))
+        if Answer.NO in answers:
+            return self._partly_met if Answer.YES in answers else self._unmet
+        if offered.doubt:
+            return reasons.GPU_IN_DOUBT
+        return self._reason_for(min(answers)) if answers else reasons.NO_USABLE_GPU
+
+    def _reason_for(self, answer: Answer) -> Reason | None:
+        if answer is Answer.YES:
+            return None
+        return self._unmet if answer is Answer.NO else self._unknown
+
+    def _meets_afresh(self, host_answers: tuple[Answer, ...], unit: Unit | NoUnit) -> Answer:
+        known = dict(zip(self._host_nodes, host_answers, strict=True))
+        return evaluate(self._node, known.__getitem__, unit)
+
+
+@lru_cache(maxsize=8192)
+def _offered(gpus: tuple[GpuCapabilities, ...], vendors: frozenset[str]) -> Offering | None:
+    """None where the host has no such GPU at all."""
+    if vendors:
+        gpus = tuple(gpu for gpu in gpus if gpu.whole.kind.vendor in (*vendors, None))
+    return offering(gpus) if gpus else None
+
+
+def _opened(node: Node, query: Query) -> Node:
+    """`node`, with `not` being about the job's GPU as it is inside all(), and not the host's.
+
+    Otherwise `not (not nvfp4)` would be content with one such GPU, and `not gpu.vendor == intel`
+    would trip over an integrated one. The scopes that installed() draws stay as they are.
+    """
+    if isinstance(node, And | Or):
+        return replace(node, operands=tuple(_opened(each, query) for each in node.operands))
+    if isinstance(node, Not):
+        return replace(node, operand=_opened(node.operand, query))
+    if (
+        isinstance(node, OverGpus)
+        and node.quantifier == "some"
+        and node.installed == query.installed
+    ):
+        return replace(_opened(node.operand, query), text=node.text)
+    return node
+
+
+def _host_nodes(node: Node) -> Iterator[Condition | OverGpus]:
+    """Those that have one answer for the host, whichever GPU the job gets."""
+    if isinstance(node, And | Or | Not):
+        for operand in operands(node):
+            yield from _host_nodes(operand)
+    elif isinstance(node, OverGpus) or node.part != GPU:
+        yield node
+
+
+def _parts_read(node: Node) -> Iterator[str]:
+    if isinstance(node, Condition):
+        yield "gpus" if node.part == GPU else node.part
+    elif isinstance(node, OverGpus):
+        yield "gpus"
+        yield from _parts_read(node.operand)
+    else:
+        for operand in operands(node):
+            yield from _parts_read(operand)
