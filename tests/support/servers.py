@@ -20,7 +20,8 @@ from tests.support.postgres import Postgres
 FLEETCAP = [sys.executable, "-m", "fleetcap"]
 DATABASES = ["sqlite", "postgresql"]
 
-_ADDRESS = re.compile(r" at (http://\S+),")
+_ADDRESS = re.compile(r" at (https?://\S+), with auth")
+_EXTENDER_ADDRESS = re.compile(r"the extender listens at (https://[^\s\"]+)")
 
 
 def wait_until(condition, what, timeout_s=60):
@@ -60,14 +61,27 @@ def run_fleetcap(home, *arguments, stdin=b"", **settings):
 
 
 class Server:
-    def __init__(self, folder, database=None, *, token=None, arguments=(), command=FLEETCAP):
+    def __init__(
+        self,
+        folder,
+        database=None,
+        *,
+        token=None,
+        arguments=(),
+        command=FLEETCAP,
+        settings=None,
+        verify=False,
+    ):
+        """`settings` are variables, and `verify` is the TLS context with which `api` connects."""
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.database = database or f"sqlite:///{folder}/fleet.db"
         self.token = token
         self.url = None
         self.port = 0
-        self._command = [*command, "serve", *arguments]
+        self._command = [*command, "serve", *map(str, arguments)]
+        self._settings = settings or {}
+        self._verify = verify
         self._process = None
         self._log = folder / "server.log"
 
@@ -79,19 +93,19 @@ class Server:
                 [*self._command, "--port", str(self.port), "--db", self.database],
                 stderr=log,
                 cwd=self.folder,
-                env=environment(self.folder, **settings),
+                env=environment(self.folder, **settings | self._settings),
             )
 
-    def wait_ready(self):
+    def wait_ready(self, timeout_s=60):
         def address():
             assert self._process.poll() is None, self.log
             return _ADDRESS.search(self.log)
 
-        self.url = wait_until(address, "the server listens")[1]
+        self.url = wait_until(address, "the server listens", timeout_s)[1]
         self.port = httpx.URL(self.url).port
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         self.api = httpx.Client(
-            base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=False
+            base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=self._verify
         )
         self.api.get("/readyz").raise_for_status()
 
@@ -101,14 +115,28 @@ class Server:
         return self
 
     def stop(self, how=signal.SIGTERM):
+        """Returns the exit status."""
         if self._process and self._process.poll() is None:
             self._process.send_signal(how)
             self._process.wait(60)
         if self.url:
             self.api.close()
+        return self._process and self._process.returncode
+
+    def wait_ended(self):
+        """Returns the exit status."""
+        return self._process.wait(60)
 
     def kill(self):
         self.stop(signal.SIGKILL)
+
+    @property
+    def pid(self):
+        return self._process.pid
+
+    @property
+    def extender_url(self):
+        return _EXTENDER_ADDRESS.search(self.log)[1]
 
     @property
     def log(self):
@@ -159,7 +187,7 @@ def database(request, tmp_path):
 
 @pytest.fixture
 def start_server(tmp_path):
-    """`start_server(database=None, token=None, arguments=(), wait=True)` gives a Server."""
+    """`start_server(database=None, wait=True, **options)` gives a Server with those options."""
     with ExitStack() as stack:
         started = []
 

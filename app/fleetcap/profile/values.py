@@ -9,6 +9,10 @@ MAX_GPUS = 256
 MAX_PARTITIONS = 64
 MAX_LABELS = 512
 MAX_FLAGS = 1024
+MAX_UNKNOWN_DEPTH = 32
+"""Of a field that this release does not know. With what is around it, an import can read it."""
+MAX_PROFILE_CHARACTERS = 3 * 2**20
+"""Of a host as it is exported, which an import must be able to read as one record."""
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
 

@@ -1,77 +1,155 @@
-"""Starts a server: checks where it may listen, opens the database, and serves until stopped."""
+"""A server's life: it takes its ports, loads the fleet, serves, and stops in good order."""
 
-import errno
+import asyncio
 import logging
-import os
-import socket
-from contextlib import closing
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, suppress
 
-import uvicorn
+import uvloop
+from fastapi import FastAPI
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
 
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory.database import Database
 from fleetcap.inventory.service import Inventory
 from fleetcap.server.app import create_app
-from fleetcap.server.auth import Access, is_loopback
+from fleetcap.server.auth import auth_is_on
+from fleetcap.server.browsers import is_loopback
+from fleetcap.server.extender import create_extender_app
+from fleetcap.server.listener import Bound, Endpoint, Listener, raise_open_file_limit
+from fleetcap.server.metrics import instrument_beside
+from fleetcap.server.problems import problem_response
 from fleetcap.server.settings import Settings
+from fleetcap.server.tls import Tls
 from fleetcap.units import plural
 
-_SHUTDOWN_WAIT_S = 20
+SHUTDOWN_WAIT_S = 20
+
+_BRIEF_LOAD_S = 1
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# The event loop waits this long for a busy thread at each of a request's steps. Python's 5 ms
+# would leave it a few dozen heartbeats a second while a file is imported.
+_THREAD_SWITCH_S = 0.0002
 
 logger = logging.getLogger(__name__)
 
 
-def serve(host: str, port: int, location: str, *, allow_unauthenticated: bool) -> None:
-    access = _access(host, allow_unauthenticated)
-    # The port comes first, so that a server that cannot start leaves the database alone.
-    with _listen(host, port) as listener, closing(Database(location)) as database:
-        inventory = Inventory(database)
-        logger.info(
-            "serving %s from %s at %s, with auth %s",
-            plural(len(inventory.fleet), "host"),
-            database.description,
-            _address(host, listener),
-            "on" if access.admin_token else "off",
+def serve(
+    host: str,
+    port: int,
+    location: str,
+    settings: Settings,
+    *,
+    tls: Tls | None = None,
+    extender: Endpoint | None = None,
+    drain_s: float = 0,
+    on_ready: Callable[[str], object] | None = None,
+) -> None:
+    """Returns after SIGTERM or SIGINT. `on_ready` is given the URL, on the event loop."""
+    raise_open_file_limit()
+    sys.setswitchinterval(_THREAD_SWITCH_S)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        # The ports come first, so that a server that cannot start leaves the database alone.
+        api = stack.enter_context(Endpoint(host, port, tls).bound("--host or --port"))
+        side = stack.enter_context(extender.bound("--extender-listen")) if extender else None
+        database = stack.enter_context(closing(Database(location)))
+        with _answering_probes(api):
+            inventory = Inventory(database)
+        guarded = auth_is_on(inventory, settings)
+        if not (guarded or is_loopback(host) or settings.allow_unauthenticated):
+            raise FleetcapError(
+                "settings.auth_needed",
+                f"on {host}, anyone who can reach this machine could read and change the fleet. "
+                "Set FLEETCAP_ADMIN_TOKEN, or pass --allow-unauthenticated",
+            )
+        app = create_app(inventory, settings)
+        apps = {api: app}
+        if side:
+            apps[side] = instrument_beside(create_extender_app(inventory, settings), app)
+
+        def announce() -> None:
+            if side:
+                logger.info("the extender listens at %s", side.url)
+            fleet, auth = plural(len(inventory.fleet), "host"), "on" if guarded else "off"
+            source = database.description
+            logger.info("serving %s from %s at %s, with auth %s", fleet, source, api.url, auth)
+            if on_ready:
+                on_ready(api.url)
+
+        uvloop.run(_serve_until_told(app, apps, announce, drain_s))
+        logger.info("stopped")
+
+
+async def _serve_until_told(
+    app: FastAPI, apps: dict[Bound, FastAPI], announce: Callable[[], None], drain_s: float
+) -> None:
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in _STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    # The lifespan ends last, and stores the heartbeats that are still in memory.
+    async with app.router.lifespan_context(app), AsyncExitStack() as stack:
+        listeners = [
+            await stack.enter_async_context(Listener(served, bound).serving())
+            for bound, served in apps.items()
+        ]
+        announce()
+        await signals.get()
+        app.state.stopping = True
+        logger.info("stopping, once the requests in progress are answered")
+        drained = asyncio.create_task(_drain(listeners, drain_s))
+        told_again = asyncio.create_task(signals.get())
+        await asyncio.wait(
+            [drained, told_again],
+            timeout=drain_s + SHUTDOWN_WAIT_S,
+            return_when=asyncio.FIRST_COMPLETED,
         )
-        config = uvicorn.Config(
-            create_app(inventory, Settings(access.admin_token, allow_unauthenticated)),
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=_SHUTDOWN_WAIT_S,
-        )
-        uvicorn.Server(config).run([listener])
+        told_again.cancel()
+        if drained.cancel():
+            unanswered = sum(len(listener.requests) for listener in listeners)
+            logger.warning("cut off %s", plural(unanswered, "request"))
 
 
-def _access(host: str, allow_unauthenticated: bool) -> Access:
-    token = os.environ.get("FLEETCAP_ADMIN_TOKEN", "").strip()
-    if not (token.isascii() and token.isprintable()):
-        message = "FLEETCAP_ADMIN_TOKEN should be printable ASCII, as `openssl rand -hex 32` gives"
-        raise FleetcapError("settings.invalid", message)
-    if not (token or is_loopback(host) or allow_unauthenticated):
-        raise FleetcapError(
-            "settings.auth_needed",
-            f"on {host}, anyone who can reach this machine could read and change the fleet. "
-            "Set FLEETCAP_ADMIN_TOKEN, or pass --allow-unauthenticated",
-        )
-    return Access(token or None, loopback_only=not allow_unauthenticated)
+async def _drain(listeners: list[Listener], drain_s: float) -> None:
+    """Goes on serving until load balancers have had their time and earlier requests have ended."""
+    awaited = {asyncio.create_task(asyncio.sleep(drain_s))}
+    for listener in listeners:
+        listener.stop_keeping_alive()
+        awaited |= listener.requests
+    await asyncio.wait(awaited)
+    await asyncio.gather(*(listener.finish() for listener in listeners))
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+@contextmanager
+def _answering_probes(bound: Bound) -> Iterator[None]:
+    """So that a liveness probe cannot kill a server that is loading a large fleet."""
+    loaded: Future[None] = Future()
+
+    async def stand_in() -> None:
+        async with Listener(_still_loading, bound).serving() as listener:
+            await asyncio.wrap_future(loaded)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(listener.finish(), 1)
+
+    # Through a brief load, clients only wait in the socket's backlog.
+    thread = threading.Timer(_BRIEF_LOAD_S, lambda: uvloop.run(stand_in()))
+    thread.start()
     try:
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            message = f"port {port} is in use on {host}. Stop what has it, or choose another --port"
-        else:
-            message = f"cannot listen on {host}:{port}: {error}. Check --host and --port"
-        raise FleetcapError("server.cannot_listen", message) from None
-    # Accepted sockets inherit this. Without it, a reply in two writes waits 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+        yield
+    finally:
+        thread.cancel()
+        loaded.set_result(None)
+        thread.join()
 
 
-def _address(host: str, listener: socket.socket) -> str:
-    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+async def _still_loading(scope: Scope, receive: Receive, send: Send) -> None:
+    loading = FleetcapError("server.starting", "the server is loading the fleet; try again shortly")
+    alive = scope["path"] == "/healthz"
+    reply = JSONResponse({"status": "ok"}) if alive else problem_response(loading)
+    reply.headers["Connection"] = "close"
+    await reply(scope, receive, send)

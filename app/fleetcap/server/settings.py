@@ -1,12 +1,24 @@
 """What an operator chooses about a server's behaviour."""
 
+import math
+import os
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
+
+from fleetcap.errors import FleetcapError
+
+_DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+_DNS_NAME = re.compile(rf"(?=.{{1,253}}$){_DNS_LABEL}(\.{_DNS_LABEL})*")
+_INCLUDABLE = frozenset({"stale", "imported"})
 
 
 @dataclass(frozen=True)
 class Settings:
     admin_token: str | None = field(default=None, repr=False)
+    """May do everything, and turns auth on."""
     allow_unauthenticated: bool = False
+    """Serve beyond loopback without a token."""
     requests_per_s: float = 500
     """For each token but an admin's. 0 is no limit."""
     history_days: float = 90
@@ -14,7 +26,52 @@ class Settings:
     retire_after_days: float = 0
     """How long a host may be stale before it is forgotten. 0 is for good."""
     label_prefix: str = "fleetcap.io"
+    """Of the Kubernetes labels that the server gives out."""
     extender_include: frozenset[str] = frozenset()
     """Which of `stale` and `imported` hosts the extender may offer to a pod with requirements."""
     simulated: bool = False
     """The fleet is the demo's."""
+
+    def __post_init__(self) -> None:
+        if self.admin_token and not (self.admin_token.isascii() and self.admin_token.isprintable()):
+            raise invalid_setting(
+                "FLEETCAP_ADMIN_TOKEN, or its file, should hold one line of printable ASCII, "
+                "as `openssl rand -hex 32` gives"
+            )
+        check_amount("--requests-per-s", self.requests_per_s)
+        check_amount("--history-days", self.history_days)
+        check_amount("--retire-after-days", self.retire_after_days)
+        if not _DNS_NAME.fullmatch(self.label_prefix):
+            raise invalid_setting(
+                "--label-prefix should be a DNS name in lower case, such as fleetcap.io, "
+                f"not {self.label_prefix!r}"
+            )
+        if others := self.extender_include - _INCLUDABLE:
+            raise invalid_setting(
+                f"--extender-include takes stale, imported or both, not {min(others)!r}"
+            )
+
+
+def read_admin_token(file: Path | None) -> str | None:
+    """Never from a flag, which `ps` would show."""
+    token = os.environ.get("FLEETCAP_ADMIN_TOKEN", "").strip()
+    if file is None:
+        return token or None
+    if token:
+        raise invalid_setting("give FLEETCAP_ADMIN_TOKEN or --admin-token-file, not both")
+    try:
+        token = file.read_text("utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise invalid_setting(f"cannot read the admin token in {file}: {error.strerror}") from None
+    if not token:  # A secret that failed to mount must not turn auth off.
+        raise invalid_setting(f"{file} is empty: put the admin token in it")
+    return token
+
+
+def check_amount(flag: str, amount: float) -> None:
+    if not 0 <= amount < math.inf:
+        raise invalid_setting(f"{flag} should be a number from 0 up, not {amount:g}")
+
+
+def invalid_setting(message: str) -> FleetcapError:
+    return FleetcapError("settings.invalid", message)

@@ -1,12 +1,16 @@
 """What a supervisor asks."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from fleetcap.api.base import Reply
+from fleetcap.errors import FleetcapError
 from fleetcap.inventory.database import DatabaseUnavailableError
 from fleetcap.server.parameters import InventoryDep
 
 router = APIRouter(tags=["health"])
+
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
 class Alive(Reply):
@@ -22,9 +26,17 @@ async def check_alive() -> Alive:
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
-async def check_ready(inventory: InventoryDep) -> Alive:
-    """The index is loaded and the database is reachable."""
+async def check_ready(inventory: InventoryDep, request: Request) -> Alive:
+    """The index is loaded, the database is reachable, and the server is not stopping."""
+    if getattr(request.app.state, "stopping", False):
+        raise FleetcapError("server.stopping", "this server is stopping; ask another")
     if inventory.outage:
         # This route needs no token, so the database's address stays in the log.
         raise DatabaseUnavailableError("the database is away; the server's log says why")
     return Alive()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def read_metrics(request: Request) -> Response:
+    """For Prometheus."""
+    return Response(request.app.state.metrics.render(), media_type=_PROMETHEUS_TEXT)
