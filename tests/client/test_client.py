@@ -27,7 +27,7 @@ def test_a_program_reports_asks_edits_and_forgets(client):
     assert client.names("nvfp4") == ["a"]
     assert client.explain("a", "wgmma").answer == "no"
     assert client.roofline("a", dtype="nvfp4")[1].peak_flops_per_s == 9e15
-    assert client.predict({"workload": gemm, "q": "nvfp4"}).results[0].host == "a"
+    assert client.predict(gemm, query="nvfp4").results[0].host == "a"
     assert client.edit("a", labels={"rack": "a1"}).labels == client.host("a").profile.labels
     client.forget("a")
     assert client.names() == []

@@ -1,16 +1,29 @@
 """The client that programs use."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Literal, TypedDict, Unpack
 
+from fleetcap.api.history import Change, Feed, Timeline
 from fleetcap.api.hosts import HostDetail, HostPage, HostSummary, Names, Rooflines
-from fleetcap.api.predictions import Predictions, PredictRequest
+from fleetcap.api.placements import Placement
+from fleetcap.api.predictions import Predictions
 from fleetcap.client.reporter import Reporter, host_path
 from fleetcap.query.evaluate import LeftOut
 from fleetcap.query.explain import Explanation
 from fleetcap.roofline.devices import DeviceRoofline
 
 _PAGE_SIZE = 1000
+
+
+class HostChanges(TypedDict, total=False):
+    """What is left out stays as it is. None withdraws what the operator had set."""
+
+    labels: Mapping[str, str | None] | None
+    aliases: Mapping[str, str | None] | None
+    declared_features: Sequence[str] | None
+    cordoned: bool | None
+    cordoned_gpus: Sequence[str | int] | None
 
 
 class Client(Reporter):
@@ -27,6 +40,7 @@ class Client(Reporter):
             yield from page.hosts
 
     def host(self, name: str) -> HostDetail:
+        """The merged profile, and all that is derived from it."""
         return self._transport.ask(HostDetail, "GET", host_path(name))
 
     def explain(self, name: str, query: str) -> Explanation:
@@ -37,20 +51,80 @@ class Client(Reporter):
     def roofline(
         self, name: str, *, dtype: str | None = None, intensity: float | None = None
     ) -> list[DeviceRoofline]:
+        """Each device's peak and bandwidth, and what it attains at `intensity` FLOPs a byte."""
         path, params = f"{host_path(name)}/roofline", {"dtype": dtype, "intensity": intensity}
         return self._transport.ask(Rooflines, "GET", path, params=params).devices
 
-    def predict(self, request: PredictRequest | Mapping[str, Any]) -> Predictions:
-        """Rank hosts or targets for a workload. `request` is the body of POST /v1/predict."""
-        if isinstance(request, PredictRequest):
-            request = request.model_dump(mode="json", exclude_none=True)
-        return self._transport.ask(Predictions, "POST", "/v1/predict", json=dict(request))
+    def predict(
+        self,
+        workload: Mapping[str, Any],
+        *,
+        query: str | None = None,
+        hosts: Sequence[str] | None = None,
+        targets: Sequence[str | Mapping[str, Any]] | None = None,
+        limit: int | None = None,
+    ) -> Predictions:
+        """Rank a query's matches, some hosts or catalog targets; with none of these, the fleet."""
+        body = _given(workload=workload, q=query, hosts=hosts, targets=targets, limit=limit)
+        return self._transport.ask(Predictions, "POST", "/v1/predict", json=body)
 
-    def edit(self, name: str, **changes: Any) -> HostDetail:
+    def place(
+        self,
+        requires: str | None = None,
+        *,
+        workload: Mapping[str, Any] | None = None,
+        count: int = 1,
+        candidates: Sequence[str] | None = None,
+        scheduler: str | None = None,
+        same_hardware: bool = False,
+        same_label: str | None = None,
+        include: Sequence[Literal["stale", "imported"]] = (),
+    ) -> Placement:
+        """Choose hosts for a job. With too few, `hosts` is empty and `shortfall` says why."""
+        body = _given(
+            requires=requires,
+            workload=workload,
+            count=count,
+            candidates=candidates,
+            scheduler=scheduler,
+            same_hardware=same_hardware,
+            same_label=same_label,
+            include=include,
+        )
+        return self._transport.ask(Placement, "POST", "/v1/placements", json=body)
+
+    def history(self, name: str) -> Iterator[Change]:
+        """What changed about a host, newest first, fetched a page at a time."""
+        path = f"{host_path(name)}/history"
+        cursor: str | None = ""
+        while cursor is not None:
+            params = {"limit": _PAGE_SIZE, "cursor": cursor}
+            page = self._transport.ask(Timeline, "GET", path, params=params)
+            yield from page.changes
+            cursor = page.next_cursor
+
+    def changes(self, since: datetime | str | None = None) -> Feed:
+        """Every change in the fleet since a time, or since an earlier answer's `next_cursor`."""
+        start: dict[str, str | None]
+        if isinstance(since, datetime):
+            start = {"since": since.astimezone(UTC).isoformat()}
+        else:
+            start = {"cursor": since}
+        changes: list[Change] = []
+        while True:
+            params = {"limit": _PAGE_SIZE, **start}
+            page = self._transport.ask(Feed, "GET", "/v1/changes", params=params)
+            changes += page.changes
+            if not page.more:
+                return page.model_copy(update={"changes": changes})
+            start = {"cursor": page.next_cursor}
+
+    def edit(self, name: str, **changes: Unpack[HostChanges]) -> HostDetail:
         """Set `labels`, `aliases`, `declared_features`, `cordoned` or `cordoned_gpus`."""
-        return self._transport.ask(HostDetail, "PATCH", host_path(name), json=changes)
+        return self._transport.ask(HostDetail, "PATCH", host_path(name), json=_plain(changes))
 
     def forget(self, name: str) -> None:
+        """Remove a host. An agent that still runs there will add it again."""
         self._transport.send("DELETE", host_path(name))
 
     def _pages(self, query: str, include: Sequence[str]) -> Iterator[HostPage]:
@@ -62,3 +136,16 @@ class Client(Reporter):
             )
             yield page
             cursor = page.next_cursor
+
+
+def _given(**fields: Any) -> Any:
+    return _plain({key: value for key, value in fields.items() if value is not None})
+
+
+def _plain(value: Any) -> Any:
+    """The json module knows dicts and lists, and not every Mapping and Sequence."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    return value

@@ -30,11 +30,8 @@ class OperatorClient(Client):
         """As `ask`, for a reply with no body."""
         self._transport.send(method, _route(path), params=params, json=_body(json))
 
-    def listing(self, query: str, include: Sequence[str]) -> HostPage:
-        """Every page as one."""
-        first, *rest = self._pages(query, include)
-        hosts = [host for page in (first, *rest) for host in page.hosts]
-        return first.model_copy(update={"hosts": hosts, "total": len(hosts), "next_cursor": None})
+    def pages(self, query: str, include: Sequence[str]) -> Iterator[HostPage]:
+        return self._pages(query, include)
 
     def import_file(self, content: Iterable[bytes], **params: Any) -> ImportReport:
         options = {"params": params, "content": content, "timeout": _BULK_TIMEOUT_S}
