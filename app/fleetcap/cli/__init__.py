@@ -1,7 +1,12 @@
 """Thin commands. Each imports what it needs when it runs, so that the others start quickly."""
 
+import sys
+
 
 def main() -> None:
+    # httpx loads a command line of its own, with rich and pygments, unless that import fails.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
+
     from fleetcap.cli.app import run
 
     run()

@@ -1,8 +1,9 @@
 """The `fleetcap` command, and how its failures are shown."""
 
+import errno
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -12,41 +13,76 @@ from fleetcap.cli import (
     agent,
     calibrate,
     catalog,
+    database,
+    demo,
     detect,
+    edit,
     explain,
     export,
+    history,
     hosts,
     imports,
     predict,
     serve,
+    sync,
+    token,
 )
 from fleetcap.cli.options import ServerOption
 from fleetcap.cli.output import print_error
 from fleetcap.errors import FleetcapError
 
-_COMMANDS: list[tuple[str, str, Callable[..., None]]] = [
-    ("Ask", "hosts", hosts.hosts),
-    ("Ask", "show", hosts.show),
-    ("Ask", "explain", explain.explain),
-    ("Ask", "predict", predict.predict),
-    ("Files", "import", imports.import_files),
-    ("Files", "export", export.export),
-    ("On each node", "agent", agent.agent),
-    ("On each node", "detect", detect.detect),
-    ("On each node", "calibrate", calibrate.calibrate),
-    ("On the server", "serve", serve.serve),
-]
+
+def _panels() -> dict[str, dict[str, Callable[..., None] | typer.Typer]]:
+    """In the order of the help and of the manual."""
+    return {
+        "Ask": {
+            "hosts": hosts.hosts,
+            "show": hosts.show,
+            "explain": explain.explain,
+            "predict": predict.predict,
+            "history": history.history,
+            "diff": history.diff,
+            "catalog": catalog.commands(),
+        },
+        "Change the fleet": {
+            "import": imports.import_files,
+            "edit": edit.edit,
+            "cordon": edit.cordon,
+            "uncordon": edit.uncordon,
+            "forget": edit.forget,
+        },
+        "Tell schedulers": {
+            "export": export.export,
+            "sync": sync.commands(),
+        },
+        "On each node": {
+            "agent": agent.agent,
+            "detect": detect.detect,
+            "calibrate": calibrate.calibrate,
+        },
+        "On the server": {
+            "demo": demo.demo,
+            "serve": serve.serve,
+            "token": token.commands(),
+            "db": database.commands(),
+        },
+    }
 
 
-def run() -> None:
+def run(arguments: Sequence[str] | None = None) -> None:
     try:
-        _application()(prog_name="fleetcap")
+        application()(arguments, prog_name="fleetcap")
     except FleetcapError as error:
         print_error(error)
         sys.exit(1)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        print_error(FleetcapError("file.unwritable", f"{error.strerror}: make room, and try again"))
+        os._exit(1)  # A tidy exit would try to flush the output again.
 
 
-def _application() -> typer.Typer:
+def application() -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -54,9 +90,12 @@ def _application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_before_any_command)
-    for panel, name, command in _COMMANDS:
-        app.command(name, rich_help_panel=panel)(command)
-    app.add_typer(catalog.commands(), name="catalog", rich_help_panel="Ask")
+    for panel, commands in _panels().items():
+        for name, command in commands.items():
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
     return app
 
 
@@ -72,6 +111,13 @@ def _before_any_command(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    """Know what every machine in a fleet can do, and how fast."""
+    """Know what every machine in a fleet can do, and how fast.
+
+    To try it, run the demo, and ask from another terminal:
+
+    `fleetcap demo`
+
+    `fleetcap hosts "nvfp4 and gpu.memory >= 80GB"`
+    """
     if server:
         os.environ["FLEETCAP_SERVER"] = server

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetcap.cli.agent import ConfigOption
-from fleetcap.cli.output import print_table, remark, say
+from fleetcap.cli.options import JsonOption
+from fleetcap.cli.output import print_json, print_table, remark, say
 from fleetcap.errors import FleetcapError
 from fleetcap.units import format_quantity, format_size
 
@@ -33,11 +34,16 @@ def calibrate(
         ),
     ] = None,
     config: ConfigOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Measure this machine's memory bandwidth and matrix products.
 
     The CPU needs NumPy, and GPUs need PyTorch. A busy GPU is left alone. The agent sends the
     results with its next report, and drops them when the hardware or driver changes.
+
+    `fleetcap calibrate`
+
+    `fleetcap calibrate --gpus --python /opt/torch/bin/python`
     """
     from fleetcap.agent.calibration.devices import Calibrator
     from fleetcap.agent.detect import detect
@@ -50,9 +56,13 @@ def calibrate(
     with _progress() as progress:
         calibrator = Calibrator(profile, settings.state_dir, seconds, python, progress)
         outcomes = list(calibrator.run(cpu=cpu or not gpus, gpus=gpus or not cpu))
-    _show(outcomes, profile)
-    if any(outcome.kept for outcome in outcomes):
-        say(f"Kept in {settings.state_dir}, for the agent's next report.")
+    if as_json:
+        timed = [outcome.timings.measurements for outcome in outcomes if outcome.timings]
+        print_json({"measurements": [one.to_dict() for some in timed for one in some]})
+    else:
+        _show(outcomes, profile)
+        if any(outcome.kept for outcome in outcomes):
+            say(f"Kept in {settings.state_dir}, for the agent's next report.")
     _fail_on_errors(outcomes)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fleetcap.cli.options import JsonOption, QueryArgument, ServerOption, connect
-from fleetcap.cli.output import print_json, print_table, remark
+from fleetcap.cli.output import print_json, print_table, remark, working
 from fleetcap.errors import FleetcapError, closest
 from fleetcap.units import plural
 
@@ -19,7 +19,10 @@ def commands() -> typer.Typer:
 
 
 def features(as_json: JsonOption = False, server: ServerOption = None) -> None:
-    """List the features that a query can name, and how many hosts have each."""
+    """List the features that a query can name, and how many hosts have each.
+
+    `fleetcap catalog features`
+    """
     from fleetcap.api.catalog import Vocabulary
 
     with connect(server) as client:
@@ -33,7 +36,10 @@ def features(as_json: JsonOption = False, server: ServerOption = None) -> None:
 
 
 def fields(as_json: JsonOption = False, server: ServerOption = None) -> None:
-    """List the fields that a query can compare."""
+    """List the fields that a query can compare.
+
+    `fleetcap catalog fields`
+    """
     from fleetcap.api.catalog import Vocabulary
 
     with connect(server) as client:
@@ -45,7 +51,10 @@ def fields(as_json: JsonOption = False, server: ServerOption = None) -> None:
 
 
 def architectures(as_json: JsonOption = False, server: ServerOption = None) -> None:
-    """List the GPU architectures."""
+    """List the GPU architectures.
+
+    `fleetcap catalog architectures`
+    """
     from fleetcap.api.catalog import Architectures
 
     with connect(server) as client:
@@ -60,7 +69,10 @@ def architectures(as_json: JsonOption = False, server: ServerOption = None) -> N
 def targets(
     query: QueryArgument = "", as_json: JsonOption = False, server: ServerOption = None
 ) -> None:
-    """List the products that match a query, and whether this fleet has them."""
+    """List the products that match a query, and whether this fleet has them.
+
+    `fleetcap catalog targets "nvfp4 and gpu.memory >= 180GB"`
+    """
     from fleetcap.api.catalog import Targets
 
     with connect(server) as client:
@@ -88,7 +100,12 @@ def show(
     as_json: JsonOption = False,
     server: ServerOption = None,
 ) -> None:
-    """Show one target, architecture or feature, with its sources."""
+    """Show one target, architecture or feature, with its sources.
+
+    `fleetcap catalog show b200`
+
+    `fleetcap catalog show tcgen05`
+    """
     from fleetcap.api import catalog as replies
     from fleetcap.api.hosts import Rooflines
     from fleetcap.cli import catalog_pages as pages
@@ -121,9 +138,15 @@ def overlay(
     file: Annotated[
         Path | None, typer.Argument(help="TOML that replaces the stored overlay.")
     ] = None,
+    as_json: JsonOption = False,
     server: ServerOption = None,
 ) -> None:
-    """Print or replace your additions to the catalog: products, figures and named queries."""
+    """Print or replace your additions to the catalog: products, figures and named queries.
+
+    `fleetcap catalog overlay > overlay.toml`
+
+    `fleetcap catalog overlay overlay.toml`
+    """
     from fleetcap.api.catalog import Overlay
 
     try:
@@ -133,8 +156,13 @@ def overlay(
     with connect(server) as client:
         if text is None:
             stored = client.get(Overlay, "catalog", "overlay")
-            typer.echo(stored.text, nl=False)
-            remark(f"Version {stored.version}." if stored.version else "No overlay is stored.")
         else:
-            stored = client.set_overlay(text)
-            typer.echo(f"Stored as version {stored.version}. Every host is classified afresh.")
+            with working("Classifying every host afresh"):
+                stored = client.set_overlay(text)
+    if as_json:
+        print_json(stored)
+    elif text is None:
+        typer.echo(stored.text, nl=False)
+        remark(f"Version {stored.version}." if stored.version else "No overlay is stored.")
+    else:
+        typer.echo(f"Stored as version {stored.version}. Every host is classified afresh.")

@@ -23,7 +23,12 @@ def detect(
         bool, typer.Option("--cached", help="Use the last profile since boot, if there is one.")
     ] = False,
 ) -> None:
-    """Show this machine. It needs no server."""
+    """Show this machine. It needs no server.
+
+    `fleetcap detect`
+
+    `fleetcap detect --json > profile.json`
+    """
     from fleetcap.agent.local import local_profile
 
     profile = local_profile(name=name, root=root, cached=cached)

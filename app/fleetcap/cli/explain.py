@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleetcap.cli.completion import host_names
 from fleetcap.cli.options import JsonOption, QueryArgument, ServerOption, connect
 from fleetcap.cli.output import print_json, print_table, say
 from fleetcap.units import plural
@@ -16,14 +17,23 @@ if TYPE_CHECKING:
 
 def explain(
     query: QueryArgument,
-    host: Annotated[str | None, typer.Argument(help="Without one, the whole fleet.")] = None,
+    host: Annotated[
+        str | None, typer.Argument(help="Without one, the whole fleet.", autocompletion=host_names)
+    ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="ID", help="Try it on catalog hardware instead.")
     ] = None,
     as_json: JsonOption = False,
     server: ServerOption = None,
 ) -> None:
-    """Say why a host does or does not match, or what each clause costs the fleet."""
+    """Say why a host does or does not match, or what each clause costs the fleet.
+
+    `fleetcap explain "count(nvfp4) >= 8" b200-02`
+
+    `fleetcap explain "nvfp4 and wgmma"`
+
+    `fleetcap explain wgmma --target b200`
+    """
     from fleetcap.api.surveys import FleetExplanation
     from fleetcap.query.explain import Explanation
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetcap.cli.options import JsonOption, QueryArgument, ServerOption, connect
-from fleetcap.cli.output import UNKNOWN, print_json, print_table, remark
+from fleetcap.cli import export
+from fleetcap.cli.options import HostArgument, JsonOption, QueryArgument, ServerOption, connect
+from fleetcap.cli.output import UNKNOWN, print_json, print_table, remark, working
 from fleetcap.units import format_duration, format_size, plural
 
 if TYPE_CHECKING:
-    from fleetcap.api.hosts import Counts, GpuGroup, HostSummary
+    from fleetcap.api.hosts import Counts, GpuGroup, HostPage, HostSummary
     from fleetcap.client.operator import OperatorClient
 
 
@@ -29,28 +30,50 @@ def hosts(
     by: Annotated[
         str | None, typer.Option(metavar="FIELD", help="Count hosts and GPUs by this field.")
     ] = None,
+    hostlist: Annotated[
+        bool, typer.Option("--hostlist", help="Print one line for Slurm's --nodelist.")
+    ] = False,
     as_json: JsonOption = False,
     server: ServerOption = None,
 ) -> None:
-    """List the hosts that match a query, or all of them."""
+    """List the hosts that match a query, or all of them.
+
+    `fleetcap hosts "nvfp4 and block_scaled_mma"`
+
+    `fleetcap hosts "count(fp8 and gpu.memory >= 80GB) >= 8" --include stale`
+
+    `fleetcap hosts --by gpu.driver`
+    """
+    if hostlist:
+        if include or by or as_json:
+            raise typer.BadParameter(
+                "it goes with none of --include, --by and --json", param_hint="--hostlist"
+            )
+        export.print_hostlist(server, query)
+        return
     reasons = [reason.value for reason in include or ()]
     with connect(server) as client:
         if by:
             _print_facets(client, query, reasons, by, as_json)
             return
-        listing = client.listing(query, reasons)
+        listing = _listing(client, query, reasons)
         if as_json:
             print_json(listing)
             return
         header = ("NAME", "STATUS", "CORES", "MEMORY", "GPUS")
         print_table(header, map(_row, listing.hosts))
         remark(_tally(listing, reasons))
+        if any(host.labels.get("simulated") == "true" for host in listing.hosts):
+            remark("Hosts with the label simulated=true are the demo's, and not real machines.")
         if not listing.hosts:
             _advise(client, query)
 
 
-def show(host: str, as_json: JsonOption = False, server: ServerOption = None) -> None:
-    """Show one host: its devices, their features and their rooflines."""
+def show(host: HostArgument, as_json: JsonOption = False, server: ServerOption = None) -> None:
+    """Show one host: its devices, their features and their rooflines.
+
+    `fleetcap show b200-01`
+    """
     from fleetcap.cli.machine import print_machine
 
     with connect(server) as client:
@@ -65,6 +88,19 @@ def show(host: str, as_json: JsonOption = False, server: ServerOption = None) ->
     sources = (f"{layer.source} ({_age(layer.updated_at)} old)" for layer in detail.layers)
     standing = [("Status", status), ("Sources", ", ".join(sources))]
     print_machine(detail.profile, detail.hardware, rooflines, standing)
+
+
+def _listing(client: "OperatorClient", query: str, include: list[str]) -> "HostPage":
+    """Every page as one."""
+    pages = client.pages(query, include)
+    first = next(pages)
+    hosts = list(first.hosts)
+    if first.next_cursor:
+        with working("Fetching hosts") as doing:
+            for page in pages:
+                hosts += page.hosts
+                doing(f"Fetched {len(hosts):,} of {first.total:,} hosts")
+    return first.model_copy(update={"hosts": hosts, "total": len(hosts), "next_cursor": None})
 
 
 def _row(host: "HostSummary") -> tuple[object, ...]:

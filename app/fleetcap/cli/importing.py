@@ -1,11 +1,13 @@
 """Sends many files to the server, and adds up what became of them."""
 
 import sys
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,6 +30,8 @@ _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 _NAMES_SHOWN = 10
 _FILES_PER_PLAIN_UPDATE = 500
 _FAULTS_OF_ONE_FILE = (413, 422)
+_MOST_WAITS = 20
+_LONGEST_WAIT_S = 30
 
 
 class ImportRun:
@@ -53,7 +57,7 @@ class ImportRun:
         with _progress(len(files)) as update:
             for done, path in enumerate(files):
                 try:
-                    self._send(path, partial(update, done))
+                    self._send_patiently(path, partial(update, done))
                 except OSError as error:
                     self._fail(path, FleetcapError("import.unreadable", str(error.strerror)))
                 except ServerError as error:
@@ -123,6 +127,18 @@ class ImportRun:
                 self._fail(path, FleetcapError("import.unreadable", "the folder holds no files"))
             yield from visible
 
+    def _send_patiently(self, path: Path, show: Callable[[str], None]) -> None:
+        """Waits for a server that asks for it. A pipe cannot be read twice, so it gets one try."""
+        for _ in range(_MOST_WAITS if path != STANDARD_INPUT and path.is_file() else 0):
+            try:
+                return self._send(path, show)
+            except ServerError as error:
+                if error.retry_after_s is None or not _is_passing(error):
+                    raise
+                show(f"{path}: waiting for the server")
+                time.sleep(min(error.retry_after_s, _LONGEST_WAIT_S))
+        return self._send(path, show)
+
     def _send(self, path: Path, show: Callable[[str], None]) -> None:
         stem = None if path == STANDARD_INPUT else Path(path.name.removesuffix(".gz")).stem
         with _opened(path) as file:
@@ -154,6 +170,10 @@ class ImportRun:
     def _fail(self, path: Path, error: FleetcapError) -> None:
         self._failures[path] = error
         print_error(error, about="standard input" if path == STANDARD_INPUT else str(path))
+
+
+def _is_passing(error: ServerError) -> bool:
+    return error.status == HTTPStatus.TOO_MANY_REQUESTS or error.code == "server.busy"
 
 
 def _checked(name: str | None) -> str | None:

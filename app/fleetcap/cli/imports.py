@@ -39,6 +39,10 @@ def import_files(
 
     Each file is recognised by its content, and may be gzipped. An import never overrides what an
     agent reports, and importing twice changes nothing.
+
+    `kubectl get nodes -o json | fleetcap import --prune`
+
+    `fleetcap import nvidia-smi.xml --name gpu-1`
     """
     from fleetcap.cli.importing import ImportRun
 

@@ -1,8 +1,11 @@
 """Options that several commands take."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from fleetcap.cli.completion import host_names, query_words
 
 if TYPE_CHECKING:
     from fleetcap.client.operator import OperatorClient
@@ -17,10 +20,24 @@ ServerOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-QueryArgument = Annotated[str, typer.Argument(help='Such as "nvfp4 and gpu.memory >= 80GB".')]
+QueryArgument = Annotated[
+    str,
+    typer.Argument(help='Such as "nvfp4 and gpu.memory >= 80GB".', autocompletion=query_words),
+]
+HostArgument = Annotated[str, typer.Argument(help="The host's name.", autocompletion=host_names)]
 
 
 def connect(server: str | None) -> "OperatorClient":
     from fleetcap.client.operator import OperatorClient
 
     return OperatorClient(server)
+
+
+def key_values(texts: Iterable[str]) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"write {text!r} as KEY=VALUE")
+        pairs[key] = value
+    return pairs

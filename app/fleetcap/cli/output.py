@@ -55,6 +55,7 @@ def print_table(
     widths = [max(len(line[column]) for line in lines) for column in range(len(lines[0]) - 1)]
     margin = indent + sum(widths) + len(_GUTTER) * len(widths)
     room = shutil.get_terminal_size().columns - margin if sys.stdout.isatty() else 0
+    printed = []
     for number, (*cells, last) in enumerate(lines):
         heading = bool(header) and number == 0
         if room >= _NARROWEST_WRAP:
@@ -63,7 +64,8 @@ def print_table(
             _styled(cell, heading) + " " * (width - len(cell))
             for cell, width in zip(cells, widths, strict=True)
         ]
-        typer.echo((" " * indent + _GUTTER.join([*padded, _styled(last, heading)])).rstrip())
+        printed.append((" " * indent + _GUTTER.join([*padded, _styled(last, heading)])).rstrip())
+    typer.echo("\n".join(printed))
 
 
 def print_error(error: FleetcapError, *, about: str | None = None) -> None:

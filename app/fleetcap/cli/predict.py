@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetcap.cli.options import JsonOption, ServerOption, connect
+from fleetcap.cli.completion import host_names, query_words
+from fleetcap.cli.options import JsonOption, ServerOption, connect, key_values
 from fleetcap.cli.output import print_json, print_table, remark
 from fleetcap.errors import FleetcapError, describe_invalid
 from fleetcap.units import format_duration, format_number, format_quantity, format_size
@@ -29,16 +30,24 @@ def predict(
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The workload's keys.")
     ] = None,
     host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A host. It may repeat.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A host. May repeat.", autocompletion=host_names),
     ] = None,
     query: Annotated[
-        str | None, typer.Option("--query", "-q", help="Rank the hosts that match.")
+        str | None,
+        typer.Option(
+            "--query",
+            "-q",
+            metavar="QUERY",
+            help="Rank the hosts that match.",
+            autocompletion=query_words,
+        ),
     ] = None,
     target: Annotated[
         list[str] | None,
         typer.Option(
             metavar="ID",
-            help="Catalog hardware, such as b200 or b200,bytes_per_s=4e12. It may repeat.",
+            help="Catalog hardware, such as b200 or b200,bytes_per_s=4e12. May repeat.",
         ),
     ] = None,
     limit: Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")] = 20,
@@ -54,13 +63,15 @@ def predict(
 
     `fleetcap predict llm model=llama-3-8b prompt_tokens=1024 output_tokens=256 --target b200`
     """
+    from fleetcap.api.predictions import Predictions
+
     if sum(one is not None for one in (host, query, target)) > 1:
         raise typer.BadParameter("give only one of --host, --query and --target")
     targets = [_target(text) for text in target] if target else None
-    described = _workload(workload, keys or ())
+    described = read_workload(workload, keys or ())
     request = _request(workload=described, hosts=host, q=query, targets=targets, limit=limit)
     with connect(server) as client:
-        predictions = client.predict(request)
+        predictions = client.ask(Predictions, "POST", "predict", json=request)
     if as_json:
         print_json(predictions)
     else:
@@ -69,7 +80,7 @@ def predict(
         _write_plot(svg, " ".join([workload, *(keys or ())]), predictions.results)
 
 
-def _workload(kind_or_file: str, keys: Sequence[str]) -> dict[str, Any]:
+def read_workload(kind_or_file: str, keys: Sequence[str]) -> dict[str, Any]:
     if kind_or_file in _KINDS:
         workload = {"kind": kind_or_file}
     elif kind_or_file == "-" or Path(kind_or_file).suffix or "/" in kind_or_file:
@@ -100,10 +111,7 @@ def _pairs(texts: Sequence[str]) -> dict[str, Any]:
     from pydantic_core import from_json
 
     pairs = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"write {text!r} as KEY=VALUE")
+    for key, value in key_values(texts).items():
         try:
             pairs[key] = from_json(value.encode(errors="replace"), allow_inf_nan=False)
         except ValueError:

@@ -1,0 +1,48 @@
+"""What Tab offers. The words come from the server, so they include the operator's own."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from fleetcap.errors import FleetcapError
+
+if TYPE_CHECKING:
+    from fleetcap.client.transport import ReplyT
+
+_PATIENCE_S = 2
+
+
+def query_words(context: typer.Context, incomplete: str) -> list[str]:
+    """The query so far, with each way to end its last word."""
+    from fleetcap.api.catalog import Vocabulary
+
+    if not (known := _ask(context, Vocabulary, "features")):
+        return []
+    words = [each.name for each in known.features] + [each.name for each in known.fields]
+    words += [f"@{name}" for name in known.named_queries]
+    before = re.sub(r"[\w.@]*$", "", incomplete)
+    return [before + word for word in words if (before + word).startswith(incomplete)]
+
+
+def host_names(context: typer.Context, incomplete: str) -> list[str]:
+    from fleetcap.api.hosts import Names
+
+    if not re.fullmatch(r"[\w.-]*", incomplete):
+        return []
+    listed = _ask(context, Names, "names", q=f'installed(name ~ "{incomplete}*")')
+    return listed.names if listed else []
+
+
+def _ask(
+    context: typer.Context, reply: "type[ReplyT]", route: str, **params: Any
+) -> "ReplyT | None":
+    """An error would land in the middle of the user's line."""
+    from fleetcap.client.operator import OperatorClient
+
+    server = context.params.get("server") or context.find_root().params.get("server")
+    try:
+        with OperatorClient(server, timeout_s=_PATIENCE_S) as client:
+            return client.get(reply, route, **params)
+    except FleetcapError:
+        return None

@@ -1,0 +1,1 @@
+"""The made-up fleet that `fleetcap demo` serves. `fleet.toml` describes it."""
