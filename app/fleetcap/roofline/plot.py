@@ -3,18 +3,35 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
+from itertools import cycle
 from typing import NamedTuple
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fleetcap.roofline.ranking import Prediction
 from fleetcap.units import format_quantity, printable
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#777777")
+_DASHES = ("none", "7 3", "2 3")
 _MOST_TICKS = 9
-_LEFT, _RIGHT, _TOP, _BOTTOM = 110, 740, 44, 364
+_MOST_COMPARED = len(_COLOURS)
+
+
+class _Frame(NamedTuple):
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+
+_ALONE = _Frame(110, 740, 44, 364)
+_IN_A_PAGE = _Frame(88, 440, 10, 250)
+
+
+class Stroke(NamedTuple):
+    colour: str
+    dashes: str
 
 
 class Mark(NamedTuple):
@@ -68,7 +85,7 @@ class _Axis(NamedTuple):
 
 
 def roofs_of(predictions: Sequence[Prediction]) -> list[Roof]:
-    """Twins share the roof of the first of them. Work with no FLOPs or no bytes has no mark."""
+    """Of the first few that differ. Work with no FLOPs or no bytes has no mark."""
     roofs: dict[object, Roof] = {}
     for one in predictions:
         mark = None
@@ -78,25 +95,43 @@ def roofs_of(predictions: Sequence[Prediction]) -> list[Roof]:
         label = one.target or f"{one.name or one.device} in {one.host}"
         ceilings = (one.peak_flops_per_s, one.bytes_per_s)
         roofs.setdefault((one.name, *ceilings), Roof(label, *ceilings, mark))
-    return list(roofs.values())
+    return list(roofs.values())[:_MOST_COMPARED]
+
+
+def with_strokes(roofs: Sequence[Roof]) -> list[tuple[Roof, Stroke]]:
+    """How each is drawn. Neighbours differ in their dashes as well as in colour."""
+    return list(zip(roofs, map(Stroke, cycle(_COLOURS), cycle(_DASHES)), strict=False))
 
 
 def roofline_svg(title: str, roofs: Sequence[Roof]) -> str:
-    """Takes at least one roof, and draws as many as it has colours for."""
-    roofs = roofs[: len(_COLOURS)]
+    """A whole picture of at least one roof, with its title and legend."""
+    return _draw("roofline.svg", _ALONE, title, roofs)
+
+
+def roofline_figure(title: str, roofs: Sequence[Roof]) -> str:
+    """The plot alone, in the text colour of a page that writes the legend itself."""
+    return _draw("figure.svg", _IN_A_PAGE, title, roofs)
+
+
+def _draw(template: str, frame: _Frame, title: str, roofs: Sequence[Roof]) -> str:
     marks = [roof.mark for roof in roofs if roof.mark]
     around_ridges = [roof.ridge * factor for roof in roofs for factor in (0.1, 3)]
-    x = _Axis.over(around_ridges + [mark.intensity for mark in marks], _LEFT, _RIGHT)
+    x = _Axis.over(around_ridges + [mark.intensity for mark in marks], frame.left, frame.right)
     rates = [roof.attainable(intensity) for roof in roofs for intensity in x.limits]
-    y = _Axis.over(rates + [mark.least for mark in marks], _BOTTOM, _TOP)
-    return _template().render(title=title, roofs=list(zip(roofs, _COLOURS, strict=False)), x=x, y=y)
+    y = _Axis.over(rates + [mark.least for mark in marks], frame.bottom, frame.top)
+    drawing = _environment().get_template(template)
+    return drawing.render(title=title, roofs=with_strokes(roofs), x=x, y=y)
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("fleetcap.roofline"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"quantity": format_quantity, "printable": printable}
-    source = files("fleetcap.roofline").joinpath("templates/roofline.svg").read_text("utf-8")
-    return environment.from_string(source)
+    return environment

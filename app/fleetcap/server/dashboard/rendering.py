@@ -1,6 +1,5 @@
 """Templates to responses, with the headers that keep reported text harmless."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
 from http import HTTPStatus
@@ -14,7 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fleetcap import __version__, units
 from fleetcap.api.problems import status_of
 from fleetcap.errors import FleetcapError
+from fleetcap.roofline.plot import roofline_figure, with_strokes
 from fleetcap.server.dashboard.assets import asset_url
+from fleetcap.server.dashboard.queries import quoted
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -58,7 +59,7 @@ def url(path: str, **parameters: Any) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=PackageLoader("fleetcap.server.dashboard"),
         autoescape=True,
         auto_reload=False,
         finalize=_legible,
@@ -66,17 +67,23 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters: Mapping[str, Any] = {
+    environment.filters |= {
         "age": _age,
         "count": "{:,}".format,
         "duration": units.format_duration,
         "number": units.format_number,
         "plural": units.plural,
         "quantity": units.format_quantity,
+        "quoted": quoted,
         "size": units.format_size,
     }
-    environment.filters |= filters
-    environment.globals |= {"asset_url": asset_url, "url": url, "version": __version__}
+    environment.globals |= {
+        "asset_url": asset_url,
+        "roofline_figure": roofline_figure,
+        "url": url,
+        "version": __version__,
+        "with_strokes": with_strokes,
+    }
     return environment
 
 

@@ -1,0 +1,46 @@
+"""The page of features by architecture."""
+
+from typing import NamedTuple
+
+from fastapi import Request, Response
+
+from fleetcap.catalog.vocabulary import Architecture
+from fleetcap.server.dashboard.queries import count, quoted
+from fleetcap.server.dashboard.rendering import page
+from fleetcap.server.parameters import InventoryDep
+from fleetcap.server.routes.catalog import list_features
+
+_FIELD_BY_VENDOR = {"nvidia": "gpu.cc", "amd": "gpu.gfx"}
+
+
+class Column(NamedTuple):
+    architecture: Architecture
+    q: str
+    hosts: int
+
+
+async def catalog_page(request: Request, inventory: InventoryDep, vendor: str = "") -> Response:
+    """Shows one vendor's architectures, or else those that the fleet has."""
+    fleet = inventory.fleet
+    columns = [
+        Column(each, q := _query_for(each), await count(fleet, q))
+        for each in fleet.catalog.architectures.values()
+    ]
+    vendors = list(dict.fromkeys(column.architecture.vendor for column in columns))
+    owned = [column for column in columns if column.hosts]
+    if vendor not in vendors:
+        vendor = "" if owned else vendors[0]
+    return page(
+        request,
+        "catalog.html",
+        vocabulary=await list_features(inventory),
+        vendors=[""] * bool(owned) + vendors,
+        vendor=vendor,
+        columns=[column for column in columns if column.architecture.vendor == vendor] or owned,
+    )
+
+
+def _query_for(architecture: Architecture) -> str:
+    if field := _FIELD_BY_VENDOR.get(architecture.vendor):
+        return f"{field} == {quoted(architecture.id)}"
+    return f"gpu.generation == {quoted(architecture.generation)}"

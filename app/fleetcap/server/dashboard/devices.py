@@ -1,0 +1,73 @@
+"""A host's devices as its page shows them: twins together, and each with its plot."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fleetcap.api.hardware import GpuDetail
+from fleetcap.profile import RdmaPort
+from fleetcap.roofline.devices import DeviceRoofline
+from fleetcap.roofline.plot import Roof
+from fleetcap.units import format_quantity, format_size
+
+
+class Rating(NamedTuple):
+    """The dtypes in which a device has the same peak."""
+
+    dtypes: list[str]
+    row: DeviceRoofline
+    roof: Roof | None
+
+
+class Ratings(NamedTuple):
+    rated: list[Rating]
+    """The highest peak first."""
+    unrated: list[DeviceRoofline]
+
+
+class Twins(NamedTuple):
+    gpu: GpuDetail
+    devices: list[str]
+    slices: str
+    ratings: Ratings
+
+
+def twins_among(gpus: Sequence[GpuDetail], rows: Sequence[DeviceRoofline]) -> list[Twins]:
+    groups: dict[str, Twins] = {}
+    for gpu in gpus:
+        key = gpu.model_dump_json(exclude={"device"})
+        if key not in groups:
+            sizes = (piece.memory_bytes for piece in gpu.slices or ())
+            slices = _tally(format_size(size) if size else "size unknown" for size in sizes)
+            groups[key] = Twins(gpu, [], slices, ratings_of(gpu.device, rows))
+        groups[key].devices.append(gpu.device)
+    return list(groups.values())
+
+
+def ratings_of(device: str, rows: Sequence[DeviceRoofline]) -> Ratings:
+    by_peak: defaultdict[float, list[DeviceRoofline]] = defaultdict(list)
+    for row in rows:
+        if row.device == device:
+            by_peak[row.peak_flops_per_s or 0].append(row)
+    unrated = by_peak.pop(0, [])
+    return Ratings([_rating(peak, by_peak[peak]) for peak in sorted(by_peak)[::-1]], unrated)
+
+
+def tally_ports(ports: Sequence[RdmaPort]) -> str:
+    return _tally(map(_port, ports))
+
+
+def _port(port: RdmaPort) -> str:
+    rate = format_quantity(port.rate_bits_per_s, "b/s") if port.rate_bits_per_s else None
+    return " ".join(filter(None, [rate, port.link_layer, port.state])) or port.name
+
+
+def _tally(things: Iterable[str]) -> str:
+    return ", ".join(f"{count} × {thing}" for thing, count in Counter(things).items())
+
+
+def _rating(peak: float, alike: Sequence[DeviceRoofline]) -> Rating:
+    dtypes = [str(row.dtype) for row in alike]
+    row = max(alike, key=lambda row: row.measured_flops_per_s or 0)
+    roof = Roof(", ".join(dtypes), peak, row.bytes_per_s) if row.bytes_per_s else None
+    return Rating(dtypes, row, roof)

@@ -1,0 +1,74 @@
+"""The counts beside a list of hosts. Each is what following its link would list."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, get_args
+
+from fleetcap.inventory.fleet import Fleet
+from fleetcap.inventory.service import Inventory
+from fleetcap.query.errors import QueryError
+from fleetcap.query.evaluate import LeftOut
+from fleetcap.query.host import Health, Status
+from fleetcap.query.tree import Query
+from fleetcap.server.dashboard.queries import count, joined, without
+from fleetcap.server.routes.queries import count_facets
+
+_MOST_MODELS = 24
+
+# Those that people most often choose hosts by. The catalog's page counts the rest.
+_FEATURES = (
+    "nvfp4",
+    "mxfp4",
+    "fp8_mma",
+    "bf16_mma",
+    "tcgen05",
+    "wgmma",
+    "tma",
+    "avx512f",
+    "amx_bf16",
+    "sve",
+)
+
+
+class Narrowing(NamedTuple):
+    label: str
+    hosts: int
+    q: str
+    """The query with this clause, or without it where it is `applied` already."""
+    applied: bool
+
+
+async def facets_of(
+    inventory: Inventory, text: str, query: Query, include: list[LeftOut]
+) -> dict[str, list[Narrowing]]:
+    fleet = inventory.fleet
+    [models] = (await count_facets(inventory, query, include, ["gpu.model"], _MOST_MODELS)).facets
+    by_model = {each.text: f"gpu.model == {each.text}" for each in models.values if each.value}
+    clauses = {
+        "GPU model": by_model | {"no usable GPU": "count() == 0"},
+        "Feature": {name: name for name in _FEATURES},
+        "Health": {health: f"health == {health}" for health in get_args(Health)},
+        "Status": {status: f"status == {status}" for status in get_args(Status)}
+        | {"cordoned": "cordoned"},
+    }
+    facets = {
+        title: await _narrowings(fleet, text, query, include, by_label)
+        for title, by_label in clauses.items()
+    }
+    facets["GPU model"].sort(key=lambda narrowing: -narrowing.hosts)
+    return facets
+
+
+async def _narrowings(
+    fleet: Fleet, text: str, query: Query, include: Sequence[LeftOut], clauses: Mapping[str, str]
+) -> list[Narrowing]:
+    narrowings = []
+    for label, clause in clauses.items():
+        applied = any(each.text == clause for each in query.clauses)
+        # A query that is at the language's limits has no room for another clause.
+        with suppress(QueryError):
+            narrowed = joined(text, clause)
+            if hosts := await count(fleet, narrowed, include):
+                q = without(query, clause) if applied else narrowed
+                narrowings.append(Narrowing(label, hosts, q, applied))
+    return narrowings
