@@ -1,32 +1,106 @@
 """`fleetcap export`."""
 
+import os
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fleetcap.cli.options import ServerOption, connect
+from fleetcap.errors import FleetcapError
+
+PrefixOption = Annotated[
+    str, typer.Option(help="What the names of features and groups start with.")
+]
+
+_NO_NODE = "fleetcap-found-no-node"
 
 
 class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
+    SLURM = "slurm"
+    ANSIBLE = "ansible"
+    NFD = "nfd"
+    RAY = "ray"
     TRUENO = "trueno"
 
 
 def export(
-    export_format: Annotated[Format, typer.Argument(metavar="FORMAT", case_sensitive=False)],
-    host: Annotated[str | None, typer.Argument(help="Without one, the whole fleet.")] = None,
+    export_format: Annotated[
+        Format, typer.Argument(metavar="FORMAT", case_sensitive=False, help="What to print.")
+    ],
+    host: Annotated[
+        str | None,
+        typer.Argument(help="Without one, the whole fleet; for nfd and ray, this machine."),
+    ] = None,
     query: Annotated[str, typer.Option("--query", "-q", help="Only the hosts that match.")] = "",
+    prefix: PrefixOption = "fc_",
+    merge: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For slurm: print this slurm.conf, with the features."),
+    ] = None,
     server: ServerOption = None,
 ) -> None:
-    """Print the fleet as `jsonl` or `csv`, or one host as `trueno`.
+    """Print the fleet, or one host, for another program.
 
-    `jsonl` imports back whole, and `trueno` is a hardware.toml.
+    The fleet prints as `jsonl`, which imports back whole, `csv`, `slurm` or `ansible`. One host
+    prints as `nfd` (a feature file), `ray` (for --labels) or `trueno` (a hardware.toml).
+
+    `fleetcap export csv --query fp8_mma`
+
+    `fleetcap export nfd b200-01`
     """
     if export_format is Format.TRUENO and not host:
         raise typer.BadParameter("trueno describes one host: name it", param_hint="HOST")
+    if merge and (export_format is not Format.SLURM or host):
+        raise typer.BadParameter("it goes with `export slurm`, and no HOST", param_hint="--merge")
+    if merge:
+        sys.stdout.buffer.write(_merged(merge, server, query, prefix))
+    elif export_format in (Format.NFD, Format.RAY) and host is None:
+        sys.stdout.write(_this_machine(export_format))
+    else:
+        with connect(server) as client:
+            pieces = client.export(export_format, host=host, q=query, prefix=prefix)
+            sys.stdout.buffer.writelines(pieces)
+    sys.stdout.flush()
+
+
+def print_hostlist(server: str | None, query: str) -> None:
+    """`sbatch -w "$(...)"` ignores a failure, and takes an empty list for any node."""
+    listed = f"{_NO_NODE}\n"
+    try:
+        with connect(server) as client:
+            listed = b"".join(client.export("hostlist", q=query)).decode()
+    finally:
+        sys.stdout.write(listed)
+
+
+def _this_machine(export_format: Format) -> str:
+    from fleetcap.agent.local import local_profile
+    from fleetcap.catalog import load_catalog
+    from fleetcap.exporters import nfd, ray
+    from fleetcap.exporters.labels import LABEL_PREFIX, check_label_prefix, node_labels
+
+    prefix = check_label_prefix(os.environ.get("FLEETCAP_LABEL_PREFIX") or LABEL_PREFIX)
+    labels = node_labels(load_catalog().derive(local_profile()), prefix)
+    if export_format is Format.NFD:
+        return nfd.feature_file(labels, None)
+    return ray.labels_argument(labels)
+
+
+def _merged(file: Path, server: str | None, query: str, prefix: str) -> bytes:
+    from fleetcap.api.exports import NodeLabels
+    from fleetcap.sync.slurm import features_by_node
+    from fleetcap.sync.slurm_conf import with_features
+
+    try:
+        text = file.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise FleetcapError("slurm.bad_config", f"cannot read {file}: {error.strerror}") from None
     with connect(server) as client:
-        sys.stdout.buffer.writelines(client.export(export_format, host=host, q=query))
-        sys.stdout.buffer.flush()
+        fleet = client.get(NodeLabels, "exports", "labels", scheduler="slurm", q=query)
+    merged = with_features(text, features_by_node(fleet, prefix), prefix)
+    return merged.encode(errors="surrogateescape")

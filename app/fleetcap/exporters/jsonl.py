@@ -17,4 +17,11 @@ def export_line(layers: Mapping[str, Document]) -> str:
     host.pop(OPERATOR, None)  # an agent may send any field, and must not speak for the operator
     if said := {key: operator[key] for key in operator.keys() - _NOT_THE_OPERATORS_WORD}:
         host[OPERATOR] = said
-    return json.dumps(host, sort_keys=True, separators=(",", ":")) + "\n"
+    # An import knows the format by its first keys, which a long list of GPUs must not push away.
+    opening = {key: host.pop(key) for key in ("schema_version", "name")}
+    rest = _compact(host)[1:]
+    return f"{_compact(opening)[:-1]}{',' if host else ''}{rest}\n"
+
+
+def _compact(document: Document) -> str:
+    return json.dumps(document, sort_keys=True, separators=(",", ":"))

@@ -8,15 +8,19 @@ from types import MappingProxyType
 from fleetcap.catalog.answers import Answer
 from fleetcap.catalog.capabilities import Capabilities, CpuKind, GpuCapabilities, GpuKind
 from fleetcap.catalog.offering import offering
+from fleetcap.errors import FleetcapError
 
 Labels = tuple[tuple[str, str], ...]
 """Names without a prefix, and their values, in order of name."""
 
+LABEL_PREFIX = "fleetcap.io"
 TRUE = "true"
 QUANTITIES = frozenset({"gpu.count", "gpu.memory-gb", "gpu.driver-major"})
 
 _LONGEST = 63
 _NAME = re.compile(rf"[A-Za-z0-9](?:[\w.-]{{0,{_LONGEST - 2}}}[A-Za-z0-9])?", re.ASCII)
+_DOMAIN = re.compile(r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?(?:\.[a-z0-9](?:[a-z0-9-]*[a-z0-9])?)*")
+_TAKEN = (".kubernetes.io", ".k8s.io", ".nvidia.com", ".amd.com", ".ray.io")
 _REMEMBERED = 4096
 
 
@@ -32,6 +36,18 @@ def plain_labels(capabilities: Capabilities) -> Labels:
 @lru_cache(_REMEMBERED)
 def with_prefix(labels: Labels, prefix: str) -> Mapping[str, str]:
     return MappingProxyType({f"{prefix}/{name}": value for name, value in labels})
+
+
+def check_label_prefix(prefix: str) -> str:
+    """`sync` removes whatever else is under the prefix, so it may not be another program's."""
+    if len(prefix) > 253 or not _DOMAIN.fullmatch(prefix):
+        fault = "is not a domain name in lower case"
+    elif f".{prefix}".endswith(_TAKEN) and not prefix.endswith(".feature.node.kubernetes.io"):
+        fault = "belongs to another program"
+    else:
+        return prefix
+    message = f"the label prefix {prefix[:80]!r} {fault}: use one such as {LABEL_PREFIX}"
+    raise FleetcapError("settings.invalid", message)
 
 
 def _claimed(capabilities: Capabilities) -> tuple[str, ...]:

@@ -1,5 +1,24 @@
 """Prometheus service discovery."""
 
-from fleetcap.server.parameters import v1_router
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from fleetcap.api.exports import TargetGroup
+from fleetcap.exporters.prometheus import target_groups
+from fleetcap.server.nodes import current_fleet, names_with_hardware, nodes_in, streamed
+from fleetcap.server.parameters import InventoryDep, QueryDep, v1_router
 
 router = v1_router("discovery")
+
+
+@router.get("/discovery/prometheus", response_model=list[TargetGroup])
+async def discover_targets(
+    inventory: InventoryDep,
+    query: QueryDep,
+    port: Annotated[int, Query(ge=1, le=65535, description="Of each host's exporter.")] = 9100,
+) -> Response:
+    """For `http_sd_configs`. Stale hosts stay listed, so that they show as down."""
+    fleet = current_fleet(inventory)
+    nodes = await nodes_in("prometheus", fleet, names_with_hardware(fleet, query))
+    return streamed(target_groups(nodes, port), "application/json")

@@ -1,0 +1,63 @@
+"""Hosts as another program knows them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from fleetcap.catalog.capabilities import CpuKind
+from fleetcap.errors import FleetcapError
+from fleetcap.exporters.labels import QUANTITIES, TRUE, Labels
+
+TAG_PREFIX = "fc_"
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_RESERVED = {"slurm": ("all", "default"), "ansible": ("all", "ungrouped", "localhost")}
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class Node(NamedTuple):
+    name: str
+    """In that program."""
+    status: str
+    cordoned: bool
+    labels: Labels
+    site_labels: Mapping[str, str]
+    """As an agent, an import or an operator gave them, so not to be trusted."""
+    cpu: CpuKind
+    memory_bytes: int | None
+
+
+def can_be_named(name: str, program: str) -> bool:
+    """An agent picks its own alias, and `ALL` or `n[1-99]` would speak for other hosts."""
+    return bool(_PLAIN_NAME.fullmatch(name)) and name.lower() not in _RESERVED.get(program, ())
+
+
+def names_by(key: Callable[[Node], _Key], nodes: Iterable[Node]) -> dict[_Key, list[str]]:
+    groups = defaultdict(list)
+    for node in nodes:
+        groups[key(node)].append(node.name)
+    return groups
+
+
+@lru_cache(4096)
+def tags(labels: Labels, prefix: str) -> tuple[str, ...]:
+    """For where a name has no value: `fc_nvfp4`, `fc_gpu_model_b200`. Quantities are left out."""
+    return tuple(
+        prefix + identifier(name if value == TRUE else f"{name}_{value}")
+        for name, value in labels
+        if name not in QUANTITIES
+    )
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "_", text.lower())
+
+
+def check_tag_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,30}_", prefix):
+        advice = f"use lower-case letters and digits that end in _, such as {TAG_PREFIX}"
+        raise FleetcapError("request.invalid", f"{prefix[:80]!r} cannot be a prefix: {advice}")
+    return prefix

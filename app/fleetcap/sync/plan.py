@@ -1,0 +1,107 @@
+"""What to change in a scheduler, so that its nodes carry the labels that the server gives."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from fleetcap.api.exports import NodeGroup, NodeLabels
+
+Marks = Mapping[str, str]
+"""Those labels of a node that are fleetcap's. A Slurm feature has an empty value."""
+
+_NEVER_A_MASS = 2
+_MASS_SHARE = 0.1
+
+
+class Change(NamedTuple):
+    node: str
+    before: Marks
+    after: Marks
+
+    @property
+    def added(self) -> dict[str, str]:
+        """Also those that get another value."""
+        return {key: value for key, value in self.after.items() if self.before.get(key) != value}
+
+    @property
+    def removed(self) -> list[str]:
+        return sorted(self.before.keys() - self.after.keys())
+
+
+class Scheduler(Protocol):
+    name: str
+    place: str
+    """Which cluster it is, for people."""
+    forgets: bool
+    """It drops labels by itself, so a stale host that has none gets its last ones back."""
+
+    def marks_for(self, labels: Mapping[str, str]) -> Marks: ...
+
+    def read(self) -> Mapping[str, Marks]:
+        """Every node."""
+
+    def write(self, changes: Sequence[Change]) -> None: ...
+
+
+class Policy(NamedTuple):
+    imported: bool = False
+    prune: bool = False
+    force: bool = False
+
+
+@dataclass
+class Plan:
+    changes: list[Change] = field(default_factory=list)
+    held: list[Change] = field(default_factory=list)
+    """Parts of a mass removal."""
+    unchanged: int = 0
+    left_alone: dict[str, list[str]] = field(default_factory=dict)
+    """Nodes by the reason: `unknown`, `stale` or `imported`."""
+    cordoned: list[str] = field(default_factory=list)
+    in_conflict: list[str] = field(default_factory=list)
+
+
+def plan_for(scheduler: Scheduler, fleet: NodeLabels, policy: Policy) -> Plan:
+    hosts: dict[str, tuple[NodeGroup | None, Marks]] = {}
+    for alike in fleet.groups:
+        hosts |= dict.fromkeys(
+            map(str.lower, alike.nodes), (alike, scheduler.marks_for(alike.labels))
+        )
+    policy = policy._replace(prune=policy.prune and bool(hosts))
+    plan, nodes, changes = Plan(), scheduler.read(), []
+    for node, before in sorted(nodes.items()):
+        group, after = hosts.get(node.lower(), (None, {}))
+        if reason := _why_left_alone(group, policy, forgotten=scheduler.forgets and not before):
+            plan.left_alone.setdefault(reason, []).append(node)
+            continue
+        if before == after:
+            plan.unchanged += 1
+        else:
+            changes.append(Change(node, before, after))
+        if group and group.cordoned:
+            plan.cordoned.append(node)
+        if group and group.status == "conflict":
+            plan.in_conflict.append(node)
+    guarded = set() if policy.force else _removed_in_mass(changes, nodes)
+    for change in changes:
+        (plan.changes if guarded.isdisjoint(change.removed) else plan.held).append(change)
+    return plan
+
+
+def _why_left_alone(group: NodeGroup | None, policy: Policy, *, forgotten: bool) -> str | None:
+    """That the server has no news of a host says nothing about its hardware."""
+    if group is None:
+        return None if policy.prune else "unknown"
+    if group.status == "imported" and not policy.imported:
+        return "imported"
+    return "stale" if group.status == "stale" and not forgotten else None
+
+
+def _removed_in_mass(changes: Sequence[Change], nodes: Mapping[str, Marks]) -> set[str]:
+    """Judged for each label, since a few GPU nodes may be all that a large cluster has."""
+    losers = Counter(key for change in changes for key in change.removed)
+    holders = Counter(key for marks in nodes.values() for key in marks)
+    return {
+        key for key, lost in losers.items() if lost > max(_NEVER_A_MASS, _MASS_SHARE * holders[key])
+    }
