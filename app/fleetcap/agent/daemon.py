@@ -2,11 +2,14 @@
 
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from typing import NoReturn
 
 from fleetcap.agent.cache import cache_profile
 from fleetcap.agent.detect import Detector, in_container
+from fleetcap.agent.feature_file import FeatureFile
 from fleetcap.agent.local import complete
 from fleetcap.agent.pacing import Pacing, is_refusal
 from fleetcap.agent.settings import DEFAULT_INTERVAL_S, Settings
@@ -14,7 +17,6 @@ from fleetcap.agent.uplink import Uplink
 from fleetcap.api.reports import Receipt
 from fleetcap.client.transport import ServerError
 from fleetcap.errors import FleetcapError
-from fleetcap.profile import Profile
 from fleetcap.profile.devices import health_problems
 from fleetcap.units import format_duration
 
@@ -54,8 +56,10 @@ class _Agent:
         self._settings = settings
         self._uplink = Uplink(settings)
         self._detector = Detector(name=settings.name)
+        self._feature_file = FeatureFile(settings.nfd_dir)
         self._degraded = _Trouble(ended="this host is no longer degraded")
         self._uncached = _Trouble(ended="the profile is being cached again")
+        self._unlabelled = _Trouble(ended="the feature file is being written again")
         self._conflict = _Trouble(ended="this host's name is no longer in conflict")
         if settings.name is None and in_container():
             log.warning(
@@ -71,13 +75,16 @@ class _Agent:
         profile = complete(self._detector.detect(), self._settings)
         problems = "; ".join(health_problems(profile))
         self._degraded.note(f"this host is degraded: {problems}" if problems else None)
-        self._cache(profile)
+        with self._uncached.watching():
+            cache_profile(self._settings.state_dir, profile)
         try:
-            receipt = self._uplink.send(profile)
+            if receipt := self._uplink.send(profile):
+                self._acknowledge(receipt)
         except ServerError as error:
             raise self._explained(error) from None
-        if receipt:
-            self._acknowledge(receipt)
+        finally:
+            with self._unlabelled.watching():
+                self._feature_file.refresh(datetime.now(UTC))
 
     def await_new_credentials(self, longest_s: float, *, look_every_s: float) -> None:
         deadline = time.monotonic() + longest_s
@@ -86,15 +93,8 @@ class _Agent:
             if self._uplink.has_new_credentials():
                 return
 
-    def _cache(self, profile: Profile) -> None:
-        try:
-            cache_profile(self._settings.state_dir, profile)
-        except FleetcapError as error:
-            self._uncached.note(f"{error}. Reports go out all the same")
-        else:
-            self._uncached.note(None)
-
     def _acknowledge(self, receipt: Receipt) -> None:
+        self._feature_file.labels = receipt.node_labels
         in_conflict = receipt.status == "conflict"
         self._conflict.note(
             f"another machine also reports as {receipt.name}, so every answer about it is "
@@ -120,6 +120,16 @@ class _Trouble:
     def __init__(self, *, ended: str) -> None:
         self._ended = ended
         self._current: str | None = None
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """For work whose failure must not stop a report."""
+        try:
+            yield
+        except FleetcapError as error:
+            self.note(f"{error}. Reports go out all the same")
+        else:
+            self.note(None)
 
     def note(self, message: str | None) -> None:
         if message == self._current:

@@ -13,6 +13,8 @@ _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 def is_refusal(error: FleetcapError) -> bool:
     """The same request will get the same answer until somebody changes something."""
+    if error.code == "enrolment.name_taken":  # After a reinstall, the name soon goes stale.
+        return False
     status = error.status if isinstance(error, ServerError) else None
     return status is not None and 400 <= status < 500 and status not in _PASSING
 

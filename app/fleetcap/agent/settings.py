@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from platformdirs import user_state_path
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from fleetcap.api.tokens import stated_kind
 from fleetcap.errors import FleetcapError, closest, describe_invalid
 from fleetcap.profile.values import (
     MAX_LABELS,
@@ -30,6 +31,8 @@ Layer = dict[str, Any]
 
 
 def _expand_home(path: Path) -> Path:
+    if stated_kind(str(path)):  # Any later message would quote it.
+        raise ValueError("should be a path, and is a token")
     try:
         return path.expanduser()
     except RuntimeError:
@@ -76,6 +79,7 @@ class Settings(BaseModel):
     features: Annotated[list[Keyword], Field(max_length=64)] = []
 
     state_dir: UserPath = Field(default_factory=_default_state_dir)
+    nfd_dir: UserPath | None = None
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:

@@ -21,20 +21,37 @@ def read_state(path: Path, model: type[ModelT]) -> ModelT | None:
 
 
 def write_state(path: Path, state: BaseModel) -> None:
-    """Replace the file in one step, so that no reader sees half of it."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        try:
-            with os.fdopen(handle, "w", encoding="utf-8") as file:
-                if os.name == "posix":
-                    os.fchmod(handle, 0o644)  # root calibrates, and the agent's user reads
-                file.write(state.model_dump_json(exclude_none=True))
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        # Root calibrates, and the agent's user reads.
+        replace_file(path, state.model_dump_json(exclude_none=True), 0o644)
     except OSError as error:
         raise _unwritable(path.parent, error) from None
+
+
+def write_secret(path: Path, text: str) -> None:
+    """For its owner alone, in a folder of the state folder."""
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        replace_file(path, text, 0o600, durable=True)
+    except OSError as error:
+        raise _unwritable(path.parent.parent, error) from None
+
+
+def replace_file(path: Path, text: str, mode: int, *, durable: bool = False) -> None:
+    """In one step, so that no reader sees half of it. `durable` outlasts a power cut."""
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".fleetcap.")
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            if os.name == "posix":
+                os.fchmod(handle, mode)
+            file.write(text)
+            if durable:
+                file.flush()
+                os.fsync(handle)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def require_writable(folder: Path) -> None:

@@ -6,12 +6,14 @@ from typing import Self
 
 from fleetcap.api.reports import Receipt
 from fleetcap.client.tls import tls_from_environment
-from fleetcap.client.transport import ServerError, Transport
+from fleetcap.client.transport import ServerError, Transport, authorization
 from fleetcap.errors import FleetcapError
 from fleetcap.profile import Profile
 from fleetcap.profile.values import host_name
 
 DEFAULT_SERVER = "http://127.0.0.1:8470"
+
+_AGENT_TIMEOUT_S = 30
 
 
 class Reporter:
@@ -54,6 +56,19 @@ class Reporter:
                 return False
             raise
         return True
+
+
+class AgentClient(Reporter):
+    """The calls that only the agent makes, kept out of the public client."""
+
+    def __init__(self, server: str | None, token: str | None, tls: ssl.SSLContext | None) -> None:
+        super().__init__(server, token=token, timeout_s=_AGENT_TIMEOUT_S, tls=tls)
+        # A large fleet would otherwise hold thousands of idle ones open.
+        self._transport.keep_no_connection()
+
+    def enrol(self, name: str, own_token: str, enrolment_token: str) -> None:
+        body, headers = {"name": name, "token": own_token}, authorization(enrolment_token)
+        self._transport.send("POST", "/v1/enrolments", json=body, headers=headers)
 
 
 def host_path(name: str) -> str:

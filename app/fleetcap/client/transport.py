@@ -39,11 +39,11 @@ class Transport:
         self, server: str, token: str | None, timeout_s: float, tls: ssl.SSLContext | None
     ) -> None:
         url = _parse_address(server)
-        self.address = str(url.copy_with(userinfo=b"")).rstrip("/")
+        self.address = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
         try:
             self._http = httpx.Client(
                 base_url=url,
-                headers=_authorization(token),
+                headers=authorization(token),
                 timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, 10)),
                 # Loading every public CA takes time and memory that plain HTTP has no use for.
                 verify=tls or _default_tls(load_authorities=url.scheme == "https"),
@@ -54,6 +54,9 @@ class Transport:
 
     def close(self) -> None:
         self._http.close()
+
+    def keep_no_connection(self) -> None:
+        self._http.headers["Connection"] = "close"
 
     def ask(self, reply: type[ReplyT], method: str, path: str, **options: Any) -> ReplyT:
         response = self.send(method, path, **options)
@@ -137,7 +140,7 @@ def _parse_address(server: str) -> httpx.URL:
     return url
 
 
-def _authorization(token: str | None) -> dict[str, str]:
+def authorization(token: str | None) -> dict[str, str]:
     token = (token or "").strip()
     if not (token.isascii() and token.isprintable()):
         message = "the token holds a character that no token has. Copy it again"

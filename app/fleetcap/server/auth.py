@@ -1,42 +1,70 @@
-"""Who may ask: the holder of the admin token or, without one, programs on this machine."""
+"""Who may ask: the holder of a token or, without auth, programs on this machine."""
 
 import hmac
-import ipaddress
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+import math
+import time
 
-from starlette.datastructures import Headers
+from starlette.requests import cookie_parser
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from fleetcap.api.tokens import hash_of, hash_of_session, id_of, redacted, session_of
 from fleetcap.errors import FleetcapError
+from fleetcap.inventory.keyring import Grant
 from fleetcap.inventory.service import Inventory
+from fleetcap.server.browsers import RawHeaders, is_addressed_to_loopback, is_from_another_site
+from fleetcap.server.dashboard.sign_in import sign_in_page
+from fleetcap.server.permissions import READING, allows, is_open, purpose_of
 from fleetcap.server.problems import problem_response
 from fleetcap.server.settings import Settings
+from fleetcap.server.throttle import Throttle
 
-_OPEN_PATHS = frozenset({"/healthz", "/readyz", "/openapi.json", "/docs"})
-_OPEN_FOLDER = "/static-offline-docs/"
+SESSION_COOKIE = "fleetcap_session"
+
+_GRANT = "fleetcap.grant"
+_ADMIN = Grant("admin")
+_READER = Grant("read")
+_SESSION_PATHS = ("/sign-in", "/sign-out")
+# A whole fleet shares one enrolment token, and may boot at once.
+_ENROLMENT_ALLOWANCE = 10
 
 
-@dataclass(frozen=True)
-class Access:
-    admin_token: str | None = None
-    loopback_only: bool = True
+def auth_is_on(inventory: Inventory, settings: Settings) -> bool:
+    return bool(settings.admin_token) or inventory.keyring.in_use
 
-    def refusal(self, headers: Headers) -> FleetcapError | None:
-        if self.admin_token:
-            return _check_token(headers.get("authorization", ""), self.admin_token)
-        if self._comes_from_a_web_page(headers):
-            message = "without auth, this server answers only at its own loopback address, and "
-            message += "not to other sites' pages. Set FLEETCAP_ADMIN_TOKEN to reach it otherwise"
-            return FleetcapError("auth.foreign_origin", message)
-        return None
 
-    def _comes_from_a_web_page(self, headers: Headers) -> bool:
-        """A page can post across sites, and can point a name of its own at 127.0.0.1."""
-        host, origin = headers.get("host", "localhost"), headers.get("origin")
-        if origin is not None and origin.partition("://")[2] != host:
-            return True
-        return self.loopback_only and not is_loopback(_without_port(host))
+def require_own_host(scope: Scope, name: str) -> None:
+    """For a route that finds the host's name in its body."""
+    grant: Grant = scope[_GRANT]
+    if grant != _ADMIN and grant.host != name:
+        raise _forbidden(grant)
+
+
+def require_admin(scope: Scope, action: str) -> None:
+    """For a route in which only some bodies need an admin."""
+    if scope[_GRANT] != _ADMIN:
+        raise FleetcapError("auth.forbidden", f"only an admin token can {action}")
+
+
+class Grants:
+    """The stored tokens, and the server's own admin token."""
+
+    def __init__(self, inventory: Inventory, settings: Settings) -> None:
+        self._inventory = inventory
+        self._admin_hash = hash_of(settings.admin_token) if settings.admin_token else b""
+
+    def of_hash(self, secret_hash: bytes) -> Grant | None:
+        if hmac.compare_digest(secret_hash, self._admin_hash):
+            return _ADMIN
+        return self._inventory.keyring.find(secret_hash)
+
+    def opens_a_session(self, secret_hash: bytes) -> bool:
+        return self.of_hash(secret_hash) in (_ADMIN, _READER)
+
+    def describe(self, grant: Grant, secret_hash: bytes) -> str:
+        """For the log. A person may have chosen the server's own token, so its hash stays out."""
+        is_stored = secret_hash != self._admin_hash
+        return f"{grant.kind}:{id_of(secret_hash)}" if is_stored else grant.kind
 
 
 class Gate:
@@ -44,38 +72,97 @@ class Gate:
 
     def __init__(self, app: ASGIApp, inventory: Inventory, settings: Settings) -> None:
         self._app = app
-        self._access = Access(settings.admin_token, not settings.allow_unauthenticated)
+        self._inventory = inventory
+        self._settings = settings
+        self._grants = Grants(inventory, settings)
+        self._is_locked = auth_is_on(inventory, settings)
+        self._throttle = Throttle(settings.requests_per_s)
+        self._enrolment_throttle = Throttle(settings.requests_per_s * _ENROLMENT_ALLOWANCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None
-        if scope["type"] == "http" and not _is_open(scope["path"]):
-            refusal = self._access.refusal(Headers(scope=scope))
-        await (problem_response(refusal) if refusal else self._app)(scope, receive, send)
+        if scope["type"] == "http":
+            await (self._refusal(scope) or self._app)(scope, receive, send)
+        elif scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        method, path = scope["method"], scope["path"]
+        if is_open(method, path):
+            return None
+        headers = dict(scope["headers"])
+        # Never unlocked again, not even by a database restored from before its first token.
+        self._is_locked = self._is_locked or auth_is_on(self._inventory, self._settings)
+        if not self._is_locked:
+            scope[_GRANT] = _ADMIN
+            return self._refusal_without_auth(method, headers)
+        if method == "POST" and path in _SESSION_PATHS:
+            return _foreign_page() if is_from_another_site(method, headers) else None
+
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"bearer" and (token := token.strip()):
+            secret_hash = hash_of_session(session_of(token))
+            if (grant := self._grants.of_hash(secret_hash)) is None:
+                message = "the server refused this token; check FLEETCAP_TOKEN"
+                return _unauthorised(scope, FleetcapError("auth.invalid", message))
+        else:
+            secret_hash, grant = _hash_in_cookie(headers), _READER
+            if not (method in READING and self._grants.opens_a_session(secret_hash)):
+                message = (
+                    "this server needs a token: set FLEETCAP_TOKEN, or send Authorization: Bearer"
+                )
+                return _unauthorised(scope, FleetcapError("auth.required", message))
+            if is_from_another_site(method, headers):
+                return _foreign_page()
+            scope.setdefault("state", {})["signed_in"] = True
+        if not grant.host:
+            scope["caller"] = self._grants.describe(grant, secret_hash)
+        if not allows(grant, method, path):
+            return problem_response(_forbidden(grant))
+        scope[_GRANT] = grant
+        return self._refusal_of_haste(grant, secret_hash)
+
+    def _refusal_without_auth(self, method: str, headers: RawHeaders) -> Response | None:
+        if is_from_another_site(method, headers):
+            return _foreign_page()
+        if self._settings.allow_unauthenticated or is_addressed_to_loopback(headers):
+            return None
+        message = "without auth, this server answers only at its own loopback address. "
+        message += "Set FLEETCAP_ADMIN_TOKEN to reach it otherwise"
+        return problem_response(FleetcapError("auth.foreign_origin", message))
+
+    def _refusal_of_haste(self, grant: Grant, secret_hash: bytes) -> Response | None:
+        if grant.kind == "admin":
+            return None
+        throttle = self._enrolment_throttle if grant.kind == "enrolment" else self._throttle
+        if not (wait_s := math.ceil(throttle.wait_s(secret_hash, time.monotonic()))):
+            return None
+        message = f"this token is over its rate of requests; try again in {wait_s} s"
+        error = FleetcapError("request.too_frequent", message)
+        return problem_response(error, {"Retry-After": str(wait_s)})
 
 
-def is_loopback(host: str) -> bool:
+def _hash_in_cookie(headers: RawHeaders) -> bytes:
+    cookies = cookie_parser(headers.get(b"cookie", b"").decode("latin-1"))
     try:
-        return ipaddress.ip_address(host).is_loopback
+        session = bytes.fromhex(cookies.get(SESSION_COOKIE, ""))
     except ValueError:
-        return host.lower() == "localhost"
+        session = b""
+    return hash_of_session(session)
 
 
-def _is_open(path: str) -> bool:
-    return path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER)
+def _forbidden(grant: Grant) -> FleetcapError:
+    host = f", {grant.host}" if grant.host else ""
+    return FleetcapError("auth.forbidden", f"{purpose_of(grant)}{host}; check FLEETCAP_TOKEN")
 
 
-def _without_port(host: str) -> str:
-    try:
-        return urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return ""
+def _foreign_page() -> Response:
+    message = "this server does not answer other sites' pages. Open it in a tab of its own"
+    return problem_response(FleetcapError("auth.foreign_origin", message))
 
 
-def _check_token(authorization: str, expected: str) -> FleetcapError | None:
-    scheme, _, token = authorization.partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        message = "this server needs a token: set FLEETCAP_TOKEN, or send Authorization: Bearer"
-        return FleetcapError("auth.required", message)
-    if not hmac.compare_digest(token.strip().encode(), expected.encode()):
-        return FleetcapError("auth.invalid", "the server refused this token; check FLEETCAP_TOKEN")
-    return None
+def _unauthorised(scope: Scope, error: FleetcapError) -> Response:
+    path = scope["path"]
+    if scope["method"] not in READING or path.startswith(("/v1/", "/metrics")):
+        return problem_response(error)
+    query = scope["query_string"].decode("latin-1")
+    return sign_in_page(redacted(f"{path}?{query}" if query else path), None)

@@ -1,0 +1,38 @@
+"""The file from which Node Feature Discovery labels this host's Kubernetes node."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from fleetcap.agent.state import replace_file
+from fleetcap.errors import FleetcapError
+from fleetcap.exporters.nfd import feature_file
+
+# Losing a label can evict pods, so only an agent that is gone for good lets its labels lapse.
+_LIFETIME = timedelta(days=30)
+
+
+class FeatureFile:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self.labels: Mapping[str, str] | None = None
+        """The server's last word. Without one, the file stays as it is."""
+
+    def refresh(self, now: datetime) -> None:
+        """Writes once a day, or when the file is not what it should be."""
+        if self._folder is None or self.labels is None:
+            return
+        today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+        path, text = self._folder / "fleetcap", feature_file(self.labels, today + _LIFETIME)
+        with suppress(OSError):
+            if path.read_bytes() == text.encode():
+                return
+        try:
+            replace_file(path, text, 0o644, durable=True)
+        except OSError as error:
+            raise FleetcapError(
+                "nfd.unwritable",
+                f"cannot write the feature file {path}: {error.strerror}. "
+                "Check that FLEETCAP_NFD_DIR names a folder that this user can write",
+            ) from None

@@ -1,0 +1,46 @@
+"""Signing in to the dashboard, and out."""
+
+import re
+from http import HTTPStatus
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from fleetcap.api.tokens import hash_of_session, session_of
+from fleetcap.server.auth import SESSION_COOKIE, Grants
+from fleetcap.server.dashboard.sign_in import sign_in_page
+from fleetcap.server.parameters import InventoryDep, SettingsDep
+from fleetcap.server.requests import read_body
+
+router = APIRouter(include_in_schema=False)
+
+_LARGEST_FORM_BYTES = 2**16
+_SESSION_S = 12 * 3600
+# To a browser, `//x` and `/\x` are other sites, and it drops the tabs and newlines between them.
+_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
+
+
+@router.post("/sign-in")
+async def sign_in(inventory: InventoryDep, settings: SettingsDep, request: Request) -> Response:
+    body = await read_body(request, _LARGEST_FORM_BYTES)
+    form = dict(parse_qsl(body.decode(errors="replace")))
+    next_path = form["next"] if _OWN_PATH.fullmatch(form.get("next", "")) else "/"
+    session = session_of(form.get("token", "").strip().encode())
+    if not Grants(inventory, settings).opens_a_session(hash_of_session(session)):
+        return sign_in_page(next_path, "That is not a valid read or admin token.")
+    response = RedirectResponse(next_path, HTTPStatus.SEE_OTHER)
+    # Where TLS ends at a proxy, only the browser can say that it was used.
+    secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+    # Lax, so that a link from a chat or an alert opens its page.
+    response.set_cookie(
+        SESSION_COOKIE, session.hex(), _SESSION_S, secure=secure, httponly=True, samesite="lax"
+    )
+    return response
+
+
+@router.post("/sign-out")
+async def sign_out() -> Response:
+    response = RedirectResponse("/", HTTPStatus.SEE_OTHER)
+    response.delete_cookie(SESSION_COOKIE, httponly=True)
+    return response
