@@ -50,11 +50,13 @@ def main(port: str) -> None:
         fleetcap("detect", "--cached")
         print(flush=True)
         fleetcap("hosts")
-        command = os.path.relpath(FLEETCAP) + ("" if port == "8470" else f" --server {url}")
+        command = os.path.relpath(FLEETCAP)
+        server_flag = "" if port == "8470" else f" --server {url}"
         print(f"\nfleetcap is serving, and keeps its data in {DATA.name}/. Ctrl-C stops it.")
-        print(f"  Hosts     {url}/v1/hosts")
-        print(f"  API       {url}/docs")
-        print(f'  Ask       {command} hosts "avx2 or neon"', flush=True)
+        print(f"  Dashboard  {url}")
+        print(f"  API        {url}/docs")
+        print(f'  Ask        {command}{server_flag} hosts "avx2 or neon"')
+        print(f"  No GPU?    {command} demo --port 0   # a simulated fleet", flush=True)
         with background("agent", log=DATA / "agent.log"):
             server.wait()
     sys.exit(log.read_text())

@@ -17,7 +17,7 @@ def test_it_prints_a_ranked_table_and_writes_the_plot(sqlite_server, tmp_path):
 
     header, *rows = (line.split() for line in done.stdout.splitlines())
     assert {"INTERVAL", "BOTTLENECK"} < set(header)
-    assert [row[0] for row in rows] == ["b", "h1", "h2"]
+    assert [row[:2] for row in rows] == [["b", "gpu:0"], ["h1", "+1"]]
     assert "a: skipped: gpu:0, cpu: it has no fp8" in done.stderr
     assert len(ElementTree.parse(tmp_path / "plot.svg").findall(".//{*}circle")) == 2
 

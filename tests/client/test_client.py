@@ -1,5 +1,8 @@
 """The public Python interface, against a real server."""
 
+from datetime import UTC, datetime
+from types import MappingProxyType
+
 import pytest
 
 import fleetcap
@@ -33,16 +36,48 @@ def test_a_program_reports_asks_edits_and_forgets(client):
     assert client.names() == []
 
 
-def test_hosts_pages_by_itself(client, sqlite_server):
+def test_a_program_places_a_job(client):
+    for name in "ab":
+        client.report(Profile.model_validate(profile(name, B200)))
+
+    assert [host.name for host in client.place("nvfp4", candidates=("b",)).hosts] == ["b"]
+    assert client.place("nvfp4", count=3).shortfall
+
+
+def test_an_edit_leaves_alone_what_it_does_not_name(client):
+    client.report(Profile.model_validate(profile("a", B200)))
+    client.edit("a", labels=MappingProxyType({"rack": "a1", "row": "a"}), cordoned=True)
+
+    host = client.edit("a", labels={"row": None})
+
+    assert (host.labels, host.cordoned) == ({"rack": "a1"}, True)
+    assert not client.edit("a", cordoned=None).cordoned
+
+
+def test_changes_go_on_from_a_cursor_and_a_history_is_newest_first(client):
+    start = client.changes(datetime.now(UTC))
+    client.report(Profile.model_validate(profile("newcomer", B200)))
+    client.edit("newcomer", cordoned=True)
+
+    feed = client.changes(start.next_cursor)
+
+    assert [change.action for change in feed.changes] == ["added", "changed"]
+    assert list(client.history("newcomer")) == feed.changes[::-1]
+    assert client.changes(feed.next_cursor).changes == []
+
+
+def test_hosts_and_changes_page_by_themselves(client, sqlite_server):
+    cursor = client.changes(datetime.now(UTC)).next_cursor
     names = [f"n{number:04}" for number in range(1500)]
     sqlite_server.api.post(
         "/v1/imports", content="name,rack\n" + "".join(f"{n},a\n" for n in names)
     )
 
     listed = [host.name for host in client.hosts("label.rack == a")]
+    added = [change.host for change in client.changes(cursor).changes]
     sqlite_server.api.post("/v1/imports/prune", json={"keep": {"spreadsheet": []}})
 
-    assert listed == names
+    assert listed == sorted(added) == names
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from fleetcap.cli import (
     history,
     hosts,
     imports,
+    place,
     predict,
     serve,
     sync,
@@ -52,6 +53,7 @@ def _panels() -> dict[str, dict[str, Callable[..., None] | typer.Typer]]:
             "forget": edit.forget,
         },
         "Tell schedulers": {
+            "place": place.place,
             "export": export.export,
             "sync": sync.commands(),
         },

@@ -11,11 +11,11 @@ from typing import Annotated
 import typer
 
 from fleetcap.cli.output import say, working
-from fleetcap.units import plural
 
+_LOOPBACK = "127.0.0.1"
 _DEFAULT_PORT = 8470
 
-TOUR = (
+_TOUR = (
     ("Who has NVFP4?", 'hosts "nvfp4 and block_scaled_mma"'),
     ("What do we own?", "hosts --by gpu.model"),
     ("What is unwell?", 'hosts "health == degraded or status in [stale, conflict]"'),
@@ -27,7 +27,9 @@ TOUR = (
 
 
 def demo(
-    hosts: Annotated[int, typer.Option(min=25, max=200_000, help="The fleet's size.")] = 200,
+    hosts: Annotated[
+        int, typer.Option(metavar="N", min=25, max=200_000, help="The fleet's size.")
+    ] = 200,
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")
     ] = _DEFAULT_PORT,
@@ -43,34 +45,36 @@ def demo(
     """
     from fleetcap.cli.simulation.store import store_fleet
     from fleetcap.server import process
+    from fleetcap.server.listener import Endpoint
     from fleetcap.server.settings import Settings, read_admin_token
 
     settings = Settings(read_admin_token(None), simulated=True)
+    # A port in use is reported now, and not after a large fleet has been made.
+    with Endpoint(_LOOPBACK, port).bound("--port"):
+        pass
     _stop_tidily_on_signals()
     with TemporaryDirectory(prefix="fleetcap-demo-") as folder:
         location = str(Path(folder) / "fleet.db")
         with working("Making up a fleet") as doing:
             store_fleet(location, hosts, lambda done: doing(f"Made {done:,} of {hosts:,} hosts"))
-        say(f"Loading {plural(hosts, 'simulated host')}. None of them is a real machine.")
-        process.serve("127.0.0.1", port, location, settings, on_ready=_print_tour)
+        say(f"Loading {hosts:,} simulated hosts. None of them is a real machine.")
+        process.serve(_LOOPBACK, port, location, settings, on_ready=_print_tour)
 
 
 def _stop_tidily_on_signals() -> None:
     """Left to their defaults, these would leave the database behind."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    if hasattr(signal, "SIGHUP"):
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
 
 
 def _print_tour(url: str) -> None:
-    server = "" if url.endswith(f":{_DEFAULT_PORT}") else f" --server {url}"
-    if os.environ.get("FLEETCAP_SERVER"):  # Or the tour would be of a real fleet.
-        server = f" --server {url}"
+    found_unaided = url.endswith(f":{_DEFAULT_PORT}") and not os.environ.get("FLEETCAP_SERVER")
+    server = "" if found_unaided else f" --server {url}"
     say()
     say(f"The dashboard is at {url}, and the API at {url}/docs", bold=True)
     say()
     say("In another terminal, try:")
-    for question, command in TOUR:
+    for question, command in _TOUR:
         say(f"  {question:<19}{_program()}{server} {command}")
     say()
     say("Ctrl-C stops it, and removes its database.")

@@ -1,6 +1,6 @@
 """The operator's word on hosts: `fleetcap edit`, `cordon`, `uncordon` and `forget`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -66,13 +66,14 @@ def edit(
 
     def change(client: "Client", host: str) -> None:
         changes: HostChanges = {"labels": labels, "aliases": aliases}
+        before = client.host(host).profile
         if feature or drop_feature:
-            kept = _without(client.host(host).profile.declared_features, drop_feature)
+            kept = _without(before.declared_features, drop_feature)
             changes["declared_features"] = [*kept, *(feature or ())] or None
-        profile = client.edit(host, **changes).profile
-        _require_gone("label", profile.labels, _without(drop_label, key_values(label or ())))
-        _require_gone("alias", profile.aliases, _without(drop_alias, key_values(alias or ())))
-        _require_gone("feature", profile.declared_features, _without(drop_feature, feature))
+        after = client.edit(host, **changes).profile
+        _require_gone("label", _unchanged(before.labels, after.labels), _dropped(labels))
+        _require_gone("alias", _unchanged(before.aliases, after.aliases), _dropped(aliases))
+        _require_gone("feature", after.declared_features, _without(drop_feature, feature))
 
     _for_each(hosts, server, change, "edited")
 
@@ -179,6 +180,15 @@ def _without(words: Iterable[str] | None, unwanted: Iterable[str] | None) -> lis
     return [word for word in words or () if word.lower() not in folded]
 
 
+def _dropped(patch: Mapping[str, str | None]) -> list[str]:
+    return [key for key, value in patch.items() if value is None]
+
+
+def _unchanged(before: Mapping[str, str] | None, after: Mapping[str, str] | None) -> list[str]:
+    """Dropping the operator's value may rightly uncover the agent's."""
+    return [key for key, value in (after or {}).items() if (before or {}).get(key) == value]
+
+
 def _require_gone(noun: str, present: Iterable[str] | None, dropped: Sequence[str]) -> None:
     absent = _without(dropped, present)
     if remaining := _without(dropped, absent):
@@ -186,5 +196,5 @@ def _require_gone(noun: str, present: Iterable[str] | None, dropped: Sequence[st
 
 
 def _reported(what: str) -> FleetcapError:
-    message = f"its {what} comes from its agent or from an import, so remove it there"
+    message = f"done, except that its {what} comes from its agent or an import: remove it there"
     return FleetcapError("edit.reported", message)

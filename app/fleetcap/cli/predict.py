@@ -10,12 +10,12 @@ import typer
 
 from fleetcap.cli.completion import host_names, query_words
 from fleetcap.cli.options import JsonOption, ServerOption, connect, key_values
-from fleetcap.cli.output import print_json, print_table, remark
+from fleetcap.cli.output import print_json
 from fleetcap.errors import FleetcapError, describe_invalid
-from fleetcap.units import format_duration, format_number, format_quantity, format_size
+from fleetcap.units import format_size
 
 if TYPE_CHECKING:
-    from fleetcap.api.predictions import Predictions, PredictRequest
+    from fleetcap.api.predictions import PredictRequest
     from fleetcap.roofline.ranking import Prediction
 
 _KINDS = ("counts", "gemm", "attention", "op", "llm")
@@ -50,7 +50,9 @@ def predict(
             help="Catalog hardware, such as b200 or b200,bytes_per_s=4e12. May repeat.",
         ),
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")] = 20,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1000, help="How many to list.")
+    ] = 20,
     svg: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the roofline plot here.")
     ] = None,
@@ -59,23 +61,28 @@ def predict(
 ) -> None:
     """Rank hosts, or catalog hardware, by how fast a workload runs.
 
+    Hosts with the same prediction share a row: `h100-01 +39` is 40 hosts.
+
     `fleetcap predict gemm m=8192 n=8192 k=8192 dtype=bf16`
 
     `fleetcap predict llm model=llama-3-8b prompt_tokens=1024 output_tokens=256 --target b200`
     """
-    from fleetcap.api.predictions import Predictions
+    from fleetcap.api.predictions import MOST_RESULTS, Predictions
+    from fleetcap.cli.ranking import print_ranking
 
     if sum(one is not None for one in (host, query, target)) > 1:
         raise typer.BadParameter("give only one of --host, --query and --target")
     targets = [_target(text) for text in target] if target else None
     described = read_workload(workload, keys or ())
-    request = _request(workload=described, hosts=host, q=query, targets=targets, limit=limit)
+    fold = not (as_json or host or target)
+    most = MOST_RESULTS if fold else limit
+    request = _request(workload=described, hosts=host, q=query, targets=targets, limit=most)
     with connect(server) as client:
         predictions = client.ask(Predictions, "POST", "predict", json=request)
     if as_json:
         print_json(predictions)
     else:
-        _print_ranking(predictions)
+        print_ranking(predictions, most_rows=limit, fold=fold)
     if svg:
         _write_plot(svg, " ".join([workload, *(keys or ())]), predictions.results)
 
@@ -148,52 +155,6 @@ def _request(**body: Any) -> "PredictRequest":
         return PredictRequest.model_validate(body)
     except ValidationError as error:
         raise FleetcapError("request.invalid", describe_invalid(error.errors())) from None
-
-
-def _print_ranking(predictions: "Predictions") -> None:
-    results = predictions.results
-    rows = [_row(result) for result in results]
-    print_table(list(rows[0]) if rows else (), [list(row.values()) for row in rows])
-    subjects_by_note: dict[str, list[str]] = {}
-    for result in results:
-        for note in result.notes:
-            subjects_by_note.setdefault(note, []).append(result.subject)
-    for skipped in predictions.skipped:
-        subjects_by_note.setdefault(f"skipped: {skipped.reason}", []).append(skipped.subject)
-    for note, subjects in subjects_by_note.items():
-        remark(f"{', '.join(subjects)}: {note}")
-    if not predictions.total and not predictions.skipped_total:
-        remark("There is no host to rank. --target predicts on hardware from the catalog.")
-    elif predictions.total > len(results) or predictions.skipped_total > len(predictions.skipped):
-        counts = f"{predictions.total:,} ranked and {predictions.skipped_total:,} skipped"
-        remark(f"{counts} (--limit lists more)")
-
-
-def _row(result: "Prediction") -> dict[str, object]:
-    count = f"{len(result.devices)} × " if len(result.devices) > 1 else ""
-    basis = [result.basis.peak, *["calibrated"] * result.basis.calibrated]
-    basis += ["not validated"] * (not result.validated)
-    cells: dict[str, object] = {"HOST": result.host} if result.host else {"TARGET": result.target}
-    if result.host:
-        cells["DEVICE"] = f"{result.device} {count}{result.name or ''}".rstrip()
-    cells["TIME"] = format_duration(result.time_s)
-    cells["INTERVAL"] = f"{format_duration(result.low_s)} to {format_duration(result.high_s)}"
-    cells["BOUND"] = format_duration(result.bound_s)
-    cells["BOTTLENECK"] = result.bottleneck
-    return cells | _speed(result) | {"BASIS": ", ".join(dict.fromkeys(basis))}
-
-
-def _speed(result: "Prediction") -> dict[str, object]:
-    if result.time_to_first_token_s is None:
-        amount, unit = (result.flops, "FLOP/s") if result.flops else (result.bytes, "B/s")
-        return {"RATE": format_quantity(amount / result.time_s, unit)}
-    rate = result.decode_tokens_per_s or result.prefill_tokens_per_s or 0
-    return {
-        "FIRST TOKEN": format_duration(result.time_to_first_token_s),
-        "OUTPUT/S" if result.decode_tokens_per_s else "PROMPT/S": format_number(rate),
-        "MEMORY": format_size(result.memory_needed_bytes or 0),
-        "MAX BATCH": result.largest_batch,
-    }
 
 
 def _write_plot(path: Path, title: str, results: Sequence["Prediction"]) -> None:

@@ -53,11 +53,12 @@ def _records(plan: Plan, catalog: Catalog, size: int, now: float) -> Iterator[Ho
     products = read_data("").gpu
     for name, count in plan.counts(size).items():
         profiles = SeriesProfiles(name, plan, catalog, products)
-        source, pulse = AGENT, Pulse(heard_clock=_END_OF_CLOCK, heard_at=now)
+        source, origin, pulse = AGENT, "", Pulse(heard_clock=_END_OF_CLOCK, heard_at=now)
         if plan.series[name].imported:
-            source, pulse = "spreadsheet", Pulse()
+            # With an origin of its own, the user's `import --prune` spares it.
+            source, origin, pulse = "spreadsheet", "demo", Pulse()
         for document in map(profiles.document, range(1, count + 1)):
-            layer = StoredLayer.of(document, now - _FLEET_AGE_S)
+            layer = StoredLayer.of(document, now - _FLEET_AGE_S, origin)
             yield HostRecord(document["name"], {source: layer}, pulse)
 
 
