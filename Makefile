@@ -7,11 +7,15 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --system-certs --python $(PYTHON)
 
-.PHONY: run test test-integration test-gpu lint setup
+.PHONY: run demo docs test test-integration test-gpu lint setup
 
 run: $(UV) ## Serve on SQLite, and report this machine
 	@$(SYNC) --no-dev --extra calibrate
 	@$(BIN)/python deploy/try_locally.py $(PORT)
+
+demo: $(UV) ## Serve a simulated fleet
+	@$(SYNC) --no-dev
+	@$(BIN)/fleetcap demo --port $(PORT)
 
 test: setup ## What needs at most PostgreSQL and a C compiler
 	$(BIN)/pytest -n auto --maxprocesses 4 -m "not integration and not gpu"
@@ -22,6 +26,9 @@ test-integration: setup ## What needs Kubernetes, Slurm, a browser, an assembler
 
 test-gpu: setup ## What needs a real GPU
 	$(BIN)/pytest -m gpu
+
+docs: setup ## Write the generated pages and the OpenAPI spec again
+	FLEETCAP_UPDATE_DOCS=1 $(BIN)/pytest tests/catalog/test_feature_table.py tests/cli/test_references.py
 
 lint: setup
 	$(BIN)/ruff check

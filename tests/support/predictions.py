@@ -7,6 +7,7 @@ from fleetcap.roofline.overrides import WhatIf
 from fleetcap.roofline.parameters import load_model
 from fleetcap.roofline.predictor import Machine, Predictor
 from fleetcap.roofline.ranking import rank
+from fleetcap.roofline.timings import Timings
 from fleetcap.roofline.workloads import Workload
 from tests.support.catalog import GIB, shipped
 
@@ -43,7 +44,7 @@ def op(name, *inputs, **more):
 def machine_of(**facts):
     profile = Profile.model_validate({"name": "h", **facts})
     found = shipped().derive(profile)
-    return Machine(found.cpu, found.memory_bytes, found.gpus, profile.calibration)
+    return Machine(found.cpu, found.memory_bytes, found.gpus, Timings.of(profile.calibration))
 
 
 def on_host(workload, **facts):

@@ -7,6 +7,7 @@ PROBLEM_MEDIA_TYPE = "application/problem+json"
 _UNPROCESSABLE = 422
 
 _STATUS_BY_CODE = {
+    "request.malformed": 400,
     "auth.required": 401,
     "auth.invalid": 401,
     "auth.foreign_origin": 403,
@@ -18,6 +19,7 @@ _STATUS_BY_CODE = {
     "architecture.not_found": 404,
     "route.not_found": 404,
     "route.method_not_allowed": 405,
+    "request.timeout": 408,
     "alias.taken": 409,
     "heartbeat.report_needed": 409,
     "overlay.outdated": 409,
@@ -25,10 +27,15 @@ _STATUS_BY_CODE = {
     "changes.cursor_expired": 410,
     "request.too_large": 413,
     "import.too_large": 413,
+    "request.url_too_long": 414,
     "request.too_frequent": 429,
+    "request.headers_too_large": 431,
     "server.error": 500,
     "database.unavailable": 503,
     "server.busy": 503,
+    "server.starting": 503,
+    "server.stopping": 503,
+    "import.no_room": 507,
 }
 
 

@@ -1,20 +1,23 @@
 """The writes of one transaction, gathered in memory and stored with a few statements."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, delete, insert, select
 
 from fleetcap.catalog import Catalog
 from fleetcap.errors import FleetcapError, describe_invalid
 from fleetcap.inventory import tables
 from fleetcap.inventory.database import upsert
 from fleetcap.inventory.differences import Snapshot, stored_differences
+from fleetcap.inventory.entries import Entry
+from fleetcap.inventory.heartbeats import Heard, store_heartbeats
 from fleetcap.inventory.keyring import Token
-from fleetcap.inventory.records import HostRecord, in_chunks, read_records
+from fleetcap.inventory.records import HostRecord, StoredLayer, in_chunks, read_records
 from fleetcap.profile.layers import OPERATOR, by_precedence
+from fleetcap.profile.values import MAX_PROFILE_CHARACTERS
 
 _DELETE_HOST = delete(tables.hosts).where(tables.hosts.c.name == bindparam("name"))
 _DELETE_LAYER = delete(tables.layers).where(
@@ -27,14 +30,6 @@ _DELETE_ALIAS = delete(tables.aliases).where(
 _ALIASES_NAMED = select(tables.aliases).where(
     tables.aliases.c.alias.in_(bindparam("aliases", expanding=True))
 )
-_HEAR = update(tables.hosts).where(
-    tables.hosts.c.name == bindparam("host"),
-    tables.hosts.c.heard_at.is_not(None),
-    tables.hosts.c.heard_clock < bindparam("clock"),
-)
-
-Heard = Mapping[str, tuple[float, float]]
-"""For each host, the clock and the time of its latest heartbeat."""
 
 
 def host_not_found(name: str) -> FleetcapError:
@@ -46,8 +41,16 @@ class Batch:
     """Lives while its transaction holds the fleet's lock, so what it has read stays true."""
 
     def __init__(
-        self, connection: Connection, catalog: Catalog, revision: int, clock: float, now: float
+        self,
+        connection: Connection,
+        catalog: Catalog,
+        revision: int,
+        clock: float,
+        now: float,
+        indexed: Callable[[str], Entry | None] = lambda _name: None,
     ) -> None:
+        """`indexed` finds a stored host in an index that is up to date."""
+        self._indexed = indexed
         self.connection = connection
         self.catalog = catalog
         self.revision = revision
@@ -104,8 +107,16 @@ class Batch:
             cause = describe_invalid(error.errors())
             message = f"with its other layers, {record.name} would be over a limit: {cause}"
             raise FleetcapError("profile.too_large", message) from None
+        if _is_too_long(record):
+            message = f"with its other layers, {record.name} would be over a limit: "
+            message += f"a profile may have {MAX_PROFILE_CHARACTERS:,} characters"
+            raise FleetcapError("profile.too_large", message)
         for clash in self.taken_aliases(record.name, aliases).values():
             raise FleetcapError("alias.taken", f"{clash}; change its alias first")
+
+    @property
+    def has_logged(self) -> bool:
+        return bool(self._changes)
 
     def log(self, host: str, source: str, action: str, differences: str | None) -> None:
         change = {"host": host, "source": source, "action": action, "differences": differences}
@@ -141,16 +152,14 @@ class Batch:
         self._execute(insert(tables.changes), rows)
         tokens = [token._asdict() | {"revision": self.revision} for token in self.tokens.values()]
         self._execute(upsert(tables.tokens, self.connection.dialect.name), tokens)
-        beats = [
-            {"host": name, "clock": clock, "heard_clock": clock, "heard_at": at}
-            for name, (clock, at) in heard.items()
-        ]
-        self._execute(_HEAR, [beat | {"revision": self.revision} for beat in beats])
+        store_heartbeats(self.connection, heard, self.revision)
 
     def _snapshot(self, record: HostRecord | None) -> Snapshot | None:
         if record is None or not record.layers:
             return None
-        return Snapshot(record.document, self.catalog.derive(record.profile))
+        if record is self._stored[record.name] and (entry := self._indexed(record.name)):
+            return Snapshot(record.document, entry.reported.capabilities)
+        return Snapshot(record.document, record.capabilities(self.catalog))
 
     def _move_aliases(
         self, name: str, old: set[tuple[str, str]], new: set[tuple[str, str]]
@@ -209,6 +218,13 @@ class Batch:
             self.connection.execute(statement, rows)
 
 
+def _is_too_long(record: HostRecord) -> bool:
+    """To come back from an export. Layers overlap, so their sum is only a quick first test."""
+    if sum(len(layer.text) for layer in record.layers.values()) <= MAX_PROFILE_CHARACTERS:
+        return False
+    return len(StoredLayer.of(record.document, 0).text) > MAX_PROFILE_CHARACTERS
+
+
 def _aliases(record: HostRecord | None) -> set[tuple[str, str]]:
-    aliases = record.profile.aliases if record and record.layers else None
+    aliases = record.document.get("aliases") if record else None
     return {(alias.lower(), scheduler) for scheduler, alias in (aliases or {}).items()}

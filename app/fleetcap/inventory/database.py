@@ -10,12 +10,25 @@ from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
-from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    Row,
+    Table,
+    create_engine,
+    event,
+    literal_column,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from fleetcap.errors import FleetcapError
+from fleetcap.inventory import tables
 
 _DRIVERS = {"sqlite": "sqlite", **dict.fromkeys(("postgres", "postgresql"), "postgresql+psycopg")}
 
@@ -30,6 +43,10 @@ _POSTGRESQL_DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
 }
+
+_NOW = "extract(epoch FROM clock_timestamp())::float8"
+_FLEET = select(tables.fleet)
+_LOCKED_FLEET = select(_FLEET.with_for_update().subquery(), literal_column(_NOW).label("now"))
 
 
 class DatabaseUnavailableError(FleetcapError):
@@ -59,8 +76,14 @@ class Database:
         """By one clock, however those of the servers that share it differ."""
         if self.is_sqlite:
             return time.time()
-        epoch = connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())")
-        return float(epoch.scalar_one())
+        return float(connection.exec_driver_sql(f"SELECT {_NOW}").scalar_one())
+
+    def lock_fleet(self, connection: Connection) -> tuple[Row[Any], float]:
+        """The fleet's one row, and the time when this writer got it."""
+        if self.is_sqlite:  # The transaction has locked it all.
+            return connection.execute(_FLEET).one(), time.time()
+        row = connection.execute(_LOCKED_FLEET).one()
+        return row, row.now
 
     @contextmanager
     def transaction(self, *, writes: bool = False) -> Iterator[Connection]:

@@ -2,65 +2,28 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from pyroaring import BitMap
 
 from fleetcap.catalog import Catalog
 from fleetcap.inventory.batch import host_not_found
-from fleetcap.inventory.index import Index, Selection
+from fleetcap.inventory.contest import Contest
+from fleetcap.inventory.entries import Entry
+from fleetcap.inventory.index import Census, Index, Selection
 from fleetcap.inventory.liveness import Pulse, ServiceClock, patience_s
 from fleetcap.inventory.records import HostRecord
-from fleetcap.profile import Calibration
+from fleetcap.inventory.rivals import Rivals
+from fleetcap.inventory.roster import Roster
 from fleetcap.query.host import Host, Status
 from fleetcap.query.parser import Language
 from fleetcap.query.tree import Query
-from fleetcap.roofline.predictor import Machine
 
-
-@dataclass(slots=True)
-class Entry:
-    """What a server keeps of a host. The profile itself stays in the database."""
-
-    host: Host
-    """As queries see it."""
-    reported: Host
-    """As it is once any conflict has ended."""
-    pulse: Pulse
-    patience_s: float
-    report_digest: str | None
-    updated_at: float
-    calibration: Calibration | None
-    aliases: Mapping[str, str] | None
-    review_clock: float = math.inf
-    """When its status must next be looked at."""
-
-    @classmethod
-    def of(cls, record: HostRecord, catalog: Catalog) -> "Entry":
-        profile = record.profile
-        host = Host.of(profile, catalog.derive(profile))
-        return cls(
-            host=host,
-            reported=host,
-            pulse=record.pulse,
-            patience_s=patience_s(profile.report_interval_s),
-            report_digest=record.report_digest,
-            updated_at=record.updated_at,
-            calibration=profile.calibration,
-            aliases=profile.aliases,
-        )
-
-    @property
-    def machine(self) -> Machine:
-        return Machine(self.host.cpu, self.host.memory_bytes, self.host.gpus, self.calibration)
-
-    def name_in(self, scheduler: str) -> str:
-        return (self.aliases or {}).get(scheduler, self.host.name)
+__all__ = ["Entry", "Fleet"]
 
 
 class Fleet:
-    """Not thread-safe: once it is built, only the event loop touches it."""
+    """Once it is built, only the event loop changes it."""
 
     def __init__(self, catalog: Catalog, overlay_version: int, clock: ServiceClock) -> None:
         self.catalog = catalog
@@ -68,19 +31,20 @@ class Fleet:
         self.language = Language(catalog)
         self._unknown_host = Host.unknown(catalog)
         self._clock = clock
-        self._entries: dict[str, Entry] = {}
+        self._roster = Roster()
         self._aliased: dict[tuple[str, str], Entry] = {}
-        self._index = Index()
+        self._index = Index(self._roster)
+        self._rivals = Rivals()
         self._reviews: list[tuple[float, str]] = []
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._roster)
 
     def find(self, name: str) -> Entry | None:
-        return self._entries.get(name)
+        return self._roster.find(name)
 
     def entry(self, name: str) -> Entry:
-        if (entry := self.find(name)) is None:
+        if (entry := self._roster.find(name)) is None:
             raise host_not_found(name)
         return entry
 
@@ -93,23 +57,32 @@ class Fleet:
     def select(self, query: Query) -> Selection:
         return self._index.select(query)
 
+    def census(self) -> Census:
+        return self._index.census()
+
     def names(self, slots: BitMap) -> list[str]:
-        return sorted(self._index.names(slots))
+        return self._roster.names(slots)
 
     def entries(self, slots: BitMap) -> Iterator[Entry]:
         """In no order."""
-        return map(self._entries.__getitem__, self._index.names(slots))
+        return self._roster.entries(slots)
+
+    def page(self, slots: BitMap, count: int, after: str = "") -> list[Entry]:
+        """By name."""
+        return list(self._roster.entries(self._roster.first(slots, count, after)))
 
     def holds(self, slots: BitMap, name: str) -> bool:
-        return self._index.slot_of(name) in slots
+        return self._roster.slot_of(name) in slots
 
-    def digest_for(self, report_digest: str | None) -> str:
-        """Holds the catalog's version, so that agents report afresh when it changes."""
-        return f"{report_digest}-{self.catalog.version}"
+    def contest(self, slots: BitMap) -> Contest:
+        """To rank these hosts, before the fleet next changes unless it is long."""
+        having = self._index.having
+        unfit = having("status", "stale") | having("status", "conflict") | having("cordoned", True)
+        return Contest(self._roster, slots, self._rivals.among(slots - unfit))
 
     def host_of(self, record: HostRecord, status: Status) -> Host:
         """Reads only the catalog, so any thread may call it."""
-        host = Host.of(record.profile, self.catalog.derive(record.profile))
+        host = Host.of(record.profile, record.capabilities(self.catalog))
         return host.with_status(status, self._unknown_host)
 
     def liveness_of(self, record: HostRecord) -> tuple[Status, float | None]:
@@ -121,24 +94,31 @@ class Fleet:
 
     def put(self, entry: Entry) -> None:
         if old := self.find(entry.host.name):
-            self.remove(old.host.name)
+            self._drop_aliases(old)
             entry.pulse, entry.review_clock = _latest(entry.pulse, old.pulse), old.review_clock
-        self._entries[entry.host.name] = entry
-        self._aliased |= dict.fromkeys(_alias_keys(entry), entry)
         entry.host = self._reviewed(entry)
-        self._index.add(entry.host)
+        slot = self._roster.put(entry)
+        self._aliased |= dict.fromkeys(_alias_keys(entry), entry)
+        self._index.update(slot, old.host if old else None, entry.host)
+        if old:
+            self._rivals.remove(slot)
+        self._rivals.add(slot, entry)
 
     def remove(self, name: str) -> None:
-        if entry := self._entries.pop(name, None):
-            self._index.remove(entry.host)
-            for key in _alias_keys(entry):
-                # Its next holder may have come first in the same news.
-                if self._aliased.get(key) is entry:
-                    del self._aliased[key]
+        if entry := self.find(name):
+            slot = self._roster.remove(name)
+            self._drop_aliases(entry)
+            self._index.update(slot, entry.host, None)
+            self._rivals.remove(slot)
 
     def set_pulse(self, name: str, pulse: Pulse) -> None:
         if entry := self.find(name):
             entry.pulse = _latest(pulse, entry.pulse)
+            self._review(entry)
+
+    def hear(self, entry: Entry, clock: float, at: float) -> None:
+        entry.pulse = entry.pulse.heard(clock, at)
+        if entry.host.status == "stale":  # Any other status is due for review as it is.
             self._review(entry)
 
     def review_statuses(self) -> None:
@@ -150,11 +130,16 @@ class Fleet:
                 entry.review_clock = math.inf
                 self._review(entry)
 
+    def _drop_aliases(self, entry: Entry) -> None:
+        for key in _alias_keys(entry):
+            # Its next holder may have come first in the same news.
+            if self._aliased.get(key) is entry:
+                del self._aliased[key]
+
     def _review(self, entry: Entry) -> None:
         host = self._reviewed(entry)
         if host is not entry.host:
-            self._index.remove(entry.host)
-            self._index.add(host)
+            self._index.update(self._roster.slot_of(host.name), entry.host, host)
             entry.host = host
 
     def _reviewed(self, entry: Entry) -> Host:
@@ -165,7 +150,10 @@ class Fleet:
             heapq.heappush(self._reviews, (until, entry.host.name))
         if status == entry.host.status:
             return entry.host
-        return entry.reported.with_status(status, self._unknown_host)
+        host = entry.reported.with_status(status, self._unknown_host)
+        if status != "conflict":
+            entry.reported = host  # One copy will do.
+        return host
 
 
 def _alias_keys(entry: Entry) -> list[tuple[str, str]]:

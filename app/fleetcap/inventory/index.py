@@ -1,32 +1,23 @@
 """Answers a query for every host at once, by testing each distinct value a single time."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache, partial, reduce
-from operator import and_
 from typing import NamedTuple
 
 from pyroaring import BitMap
 
 from fleetcap.catalog.answers import Answer
-from fleetcap.inventory.columns import Column, union
+from fleetcap.inventory.columns import Answers, Column, union
+from fleetcap.inventory.grains import blurred_size, grain_of
+from fleetcap.inventory.roster import Roster
 from fleetcap.inventory.shapes import Shapes
 from fleetcap.query.conditions import Comparison, Condition
-from fleetcap.query.evaluate import evaluate
-from fleetcap.query.gpus import answer_for_host
-from fleetcap.query.host import GPU, Host
-from fleetcap.query.tree import (
-    And,
-    Node,
-    Not,
-    Or,
-    OverGpus,
-    Query,
-    gpu_conditions,
-    needs_a_gpu,
-    operands,
-)
+from fleetcap.query.host import LABEL, Host
+from fleetcap.query.tree import And, Node, Not, Or, OverGpus, Query, host_nodes, needs_a_gpu
+from fleetcap.query.values import EQUALITY
+
+_MEMORY = "memory_bytes"
 
 
 class Selection(NamedTuple):
@@ -38,98 +29,113 @@ class Selection(NamedTuple):
     cordoned: BitMap
 
 
-class _Answers(NamedTuple):
-    yes: BitMap
-    not_no: BitMap
+class Census(NamedTuple):
+    statuses: Mapping[str, int]
+    healths: Mapping[str, int]
+    gpu_states: Mapping[str, int]
 
 
 class Index:
-    def __init__(self) -> None:
-        self._slots: dict[str, int] = {}
-        self._names: list[str] = []
-        self._free_slots: list[int] = []
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
         self._everyone = BitMap()
         self._columns: defaultdict[str, Column[Hashable]] = defaultdict(Column)
         self._shapes = Shapes()
 
-    def add(self, host: Host) -> None:
-        slot = self._free_slots.pop() if self._free_slots else len(self._names)
-        self._names[slot : slot + 1] = [host.name]
-        self._slots[host.name] = slot
-        self._everyone.add(slot)
-        for part, value in host.parts().items():
-            self._columns[part].add(value, slot)
-        self._shapes.add(host.gpus, slot)
-
-    def remove(self, host: Host) -> None:
-        slot = self._slots.pop(host.name)
-        self._free_slots.append(slot)
-        self._everyone.remove(slot)
-        for part, value in host.parts().items():
+    def update(self, slot: int, old: Host | None, new: Host | None) -> None:
+        """Touches only what differs, since a column that changes forgets how it was sorted."""
+        before, after = _parts(old), _parts(new)
+        for part, value in before - after:
             self._columns[part].remove(value, slot)
-            if not self._columns[part]:
+            if not self._columns[part].members:
                 del self._columns[part]
-        self._shapes.remove(host.gpus, slot)
-
-    def slot_of(self, name: str) -> int:
-        return self._slots[name]
-
-    def names(self, slots: BitMap) -> Iterator[str]:
-        return map(self._names.__getitem__, slots)
+        for part, value in after - before:
+            self._columns[part].add(value, slot)
+        if old and new and old.gpus == new.gpus:
+            return
+        if old:
+            self._everyone.remove(slot)
+            self._shapes.remove(old.gpus, slot)
+        if new:
+            self._everyone.add(slot)
+            self._shapes.add(new.gpus, slot)
 
     def select(self, query: Query) -> Selection:
         yes, not_no = self._answers(query.root)
         if query.asks_what_we_own:
-            return Selection(yes, not_no - yes, BitMap(), BitMap())
-        conflicts = self._having("status", "conflict")
+            return Selection(yes.copy(), not_no - yes, BitMap(), BitMap())
+        conflicts = self.having("status", "conflict")
         yes = yes - conflicts
-        cordoned = BitMap() if query.asks_about_cordons else yes & self._having("cordoned", True)
-        stale = (yes - cordoned) & self._having("status", "stale")
+        cordoned = BitMap() if query.asks_about_cordons else yes & self.having("cordoned", True)
+        stale = (yes - cordoned) & self.having("status", "stale")
         return Selection(yes - cordoned - stale, (not_no | conflicts) - yes, stale, cordoned)
 
-    def _having(self, part: str, value: Hashable) -> BitMap:
+    def having(self, part: str, value: Hashable) -> BitMap:
         return self._columns[part].having(value) if part in self._columns else BitMap()
 
-    def _answers(self, node: Node) -> _Answers:
+    def census(self) -> Census:
+        statuses, healths = (
+            {str(value): len(slots) for value, slots in self._column(part).items()}
+            for part in ("status", "health")
+        )
+        gpu_states: Counter[str] = Counter()
+        for tally, members in self._shapes.tallies():
+            for gpu, times in tally:
+                gpu_states[gpu.whole.kind.state] += times * len(members)
+        return Census(statuses, healths, gpu_states)
+
+    def _column(self, part: str) -> Column[Hashable]:
+        return self._columns.get(part) or Column()
+
+    def _answers(self, node: Node) -> Answers:
         if isinstance(node, Condition):
             return self._condition(node)
         if isinstance(node, OverGpus):
             hoisted = _hoisted(node)
-            return self._over_gpus(node) if hoisted is None else self._answers(hoisted)
-        parts = [self._answers(operand) for operand in operands(node)]
+            return Answers.of(self._over_gpus(node)) if hoisted is None else self._answers(hoisted)
         if isinstance(node, Not):
-            return _Answers(self._everyone - parts[0].not_no, self._everyone - parts[0].yes)
-        yes, not_no = [part.yes for part in parts], [part.not_no for part in parts]
-        if isinstance(node, Or):
-            return _Answers(union(yes), union(not_no))
-        return _Answers(reduce(and_, yes, self._everyone), reduce(and_, not_no, self._everyone))
+            return self._answers(node.operand).negated(self._everyone)
+        parts = map(self._answers, node.operands)
+        is_or = isinstance(node, Or)
+        return Answers.any_of(parts) if is_or else Answers.all_of(parts, self._everyone)
 
-    def _condition(self, condition: Condition) -> _Answers:
-        if condition.part == "name":
-            named = self._named(condition)
-            return _Answers(named, named)
-        found = _Gatherer()
+    def _condition(self, condition: Condition) -> Answers:
+        part = condition.part
+        if isinstance(condition, Comparison):
+            if part == _MEMORY:
+                return Answers.of(self._by_memory(condition))
+            if condition.criterion.operator in EQUALITY and part.startswith((LABEL, "name")):
+                return self._looked_up(condition)
+        if part == "name":
+            named = BitMap(s for s in self._everyone if condition.test(self._roster.name(s)))
+            return Answers(named, named)
         # A host that is in no column of a label lacks that label, which is a no.
-        for value, slots in self._columns.get(condition.part, Column()).items():
-            found.add(condition.test(value), slots)
-        return found.answers()
+        return self._column(part).answers(condition)
 
-    def _named(self, condition: Condition) -> BitMap:
-        if isinstance(condition, Comparison) and condition.criterion.operator in ("==", "in"):
-            names = self._slots.keys() & condition.criterion.values
+    def _looked_up(self, condition: Comparison) -> Answers:
+        """Names and labels have too many values to test each."""
+        operator, values, _ = condition.criterion
+        if condition.part == "name":
+            everyone, found = self._everyone, self._roster.slots_of(values)
         else:
-            names = {name for name in self._slots if condition.test(name) is Answer.YES}
-        return BitMap(self._slots[name] for name in names)
+            column = self._column(condition.part)
+            everyone, found = column.members, union([column.having(value) for value in values])
+        found = found if operator in ("==", "in") else everyone - found
+        return Answers(found, found)
 
-    def _over_gpus(self, node: OverGpus) -> _Answers:
-        groups = list(self._shapes.alike(_memory_thresholds(node.operand)))
-        found = _Gatherer()
-        for host_answers, hosts in self._classes(list(_host_nodes(node.operand))):
-            meets = cache(partial(evaluate, node.operand, host_answers.__getitem__))
-            for gpus, slots in groups:
-                if members := slots & hosts if host_answers else slots:
-                    found.add(answer_for_host(node, gpus, meets), members)
-        return found.answers()
+    def _by_memory(self, condition: Comparison) -> Iterator[tuple[Answer, BitMap]]:
+        close_calls = {grain_of(size) for size in condition.criterion.values}
+        for grain, slots in self._column(_MEMORY).items():
+            if grain not in close_calls:
+                yield condition.test(grain), slots
+                continue
+            met = (s for s in slots if condition.test(self._roster.entry(s).host.memory_bytes))
+            yield Answer.YES, BitMap(met)
+
+    def _over_gpus(self, node: OverGpus) -> Iterator[tuple[Answer, BitMap]]:
+        for host_answers, hosts in self._classes(list(host_nodes(node.operand))):
+            for answer, slots in self._shapes.answers(node, host_answers.__getitem__):
+                yield answer, slots & hosts if host_answers else slots
 
     def _classes(self, nodes: list[Node]) -> list[tuple[dict[Node, Answer], BitMap]]:
         """The fleet, divided so that within a class each of `nodes` has one answer."""
@@ -150,16 +156,19 @@ class Index:
         return classes
 
 
-class _Gatherer:
-    def __init__(self) -> None:
-        self._sets: dict[Answer, list[BitMap]] = {answer: [] for answer in Answer}
-
-    def add(self, answer: Answer, slots: BitMap) -> None:
-        self._sets[answer].append(slots)
-
-    def answers(self) -> _Answers:
-        yes = union(self._sets[Answer.YES])
-        return _Answers(yes, yes.union(*self._sets[Answer.UNKNOWN]))
+def _parts(host: Host | None) -> set[tuple[str, Hashable]]:
+    """Every part that hosts may share, and so every part that is worth a column."""
+    if host is None:
+        return set()
+    return {
+        ("status", host.status),
+        ("health", host.health),
+        ("cordoned", host.cordoned),
+        (_MEMORY, blurred_size(host.memory_bytes)),
+        ("cpu", host.cpu),
+        ("system", host.system),
+        *{LABEL + key.lower(): text.lower() for key, text in host.labels.items()}.items(),
+    }
 
 
 def _hoisted(node: OverGpus) -> Node | None:
@@ -167,26 +176,9 @@ def _hoisted(node: OverGpus) -> Node | None:
     inner = node.operand
     if node.quantifier != "some" or not isinstance(inner, And | Or):
         return None
-    on_gpu = tuple(operand for operand in inner.operands if needs_a_gpu(operand))
-    on_host = tuple(operand for operand in inner.operands if not needs_a_gpu(operand))
-    if not on_host:
+    on_gpu = tuple(filter(needs_a_gpu, inner.operands))
+    if len(on_gpu) == len(inner.operands):
         return None
-    narrowed = replace(node, operand=replace(inner, operands=on_gpu))
-    return replace(inner, operands=(*on_host, narrowed))
-
-
-def _host_nodes(node: Node) -> Iterator[Node]:
-    if isinstance(node, And | Or | Not):
-        for operand in operands(node):
-            yield from _host_nodes(operand)
-    elif isinstance(node, OverGpus) or node.part != GPU:
-        yield node
-
-
-def _memory_thresholds(node: Node) -> list[int]:
-    return [
-        size
-        for condition in gpu_conditions(node)
-        if isinstance(condition, Comparison) and condition.field.name == "gpu.memory"
-        for size in condition.criterion.values
-    ]
+    on_host = (operand for operand in inner.operands if operand not in on_gpu)
+    joined = type(inner)
+    return joined(inner.text, (*on_host, replace(node, operand=joined(inner.text, on_gpu))))

@@ -10,8 +10,11 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 from sqlalchemy import Connection, Row, bindparam, select
 
+from fleetcap.catalog import Catalog
+from fleetcap.catalog.capabilities import Capabilities
 from fleetcap.errors import describe_invalid
 from fleetcap.inventory.liveness import Pulse
 from fleetcap.inventory.tables import hosts, layers
@@ -28,6 +31,8 @@ _ALL = (
 )
 _NAMED = _ALL.where(hosts.c.name.in_(bindparam("names", expanding=True)))
 
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
 _Item = TypeVar("_Item")
 
 
@@ -39,13 +44,15 @@ class StoredLayer:
     """What an import was called, for pruning."""
     updated_at: float = field(compare=False)
 
+    parsed: Document | None = field(default=None, compare=False)
+
     @classmethod
     def of(cls, document: Document, now: float, origin: str = "") -> "StoredLayer":
-        return cls(json.dumps(document, sort_keys=True, separators=(",", ":")), origin, now)
+        return cls(_canonical(document), origin, now)
 
     def document(self) -> Document:
-        document: Document = json.loads(self.text)
-        return document
+        """The caller may change its top level."""
+        return dict(self.parsed or _parse(self.text))
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,20 @@ class HostRecord:
             unread = ProbeResult(status="failed", reason=reason)
             return Profile(name=self.name, probes={"store": unread})
 
-    @property
+    def capabilities(self, catalog: Catalog) -> Capabilities:
+        if catalog not in self._derived:
+            self._derived[catalog] = catalog.derive(self.profile)
+        return self._derived[catalog]
+
+    @cached_property
+    def _derived(self) -> dict[Catalog, Capabilities]:
+        return {}
+
+    def merges_to(self, profile: Profile) -> None:
+        """Spares validating again what has just been validated."""
+        self.__dict__["merged"] = profile
+
+    @cached_property
     def report_digest(self) -> str | None:
         if AGENT not in self.layers:
             return None
@@ -118,6 +138,11 @@ def pulse_of(row: Row[Any]) -> Pulse:
 def in_chunks(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
     for start in range(0, len(items), _NAMES_PER_STATEMENT):
         yield items[start : start + _NAMES_PER_STATEMENT]
+
+
+def _parse(text: str) -> Document:
+    document: Document = from_json(text)
+    return document
 
 
 def _records(rows: Any) -> Iterator[HostRecord]:

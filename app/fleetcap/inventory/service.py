@@ -15,6 +15,7 @@ from fleetcap.errors import FleetcapError
 from fleetcap.inventory import writes
 from fleetcap.inventory.batch import Batch
 from fleetcap.inventory.database import Database, DatabaseUnavailableError
+from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.liveness import ServiceClock
 from fleetcap.inventory.migrate import migrate
 from fleetcap.inventory.records import HostRecord, read_records
@@ -39,7 +40,7 @@ class Inventory:
         self._database = database
         self._clock = ServiceClock()
         self._store = Store(database, self._clock)
-        _, news = self._store.commit([], {})
+        _, news = self._store.commit([], {}, None)
         assert news.fleet is not None  # A new store has everything to learn.
         assert news.keyring is not None
         self.fleet, self.keyring = news.fleet, news.keyring
@@ -75,18 +76,22 @@ class Inventory:
         self._wake.set()
         return await done
 
-    async def heartbeat(self, name: str, digest: str, boot_id: str | None) -> bool:
-        """False where the agent should report afresh."""
+    async def heartbeat(self, name: str, digest: str, boot_id: str | None) -> Entry | None:
+        """The host, if `digest` begins with that of its stored report."""
         entry = self.fleet.find(name)
         if entry and entry.report_digest and boot_id and boot_id != entry.pulse.boot_id:
             await self.write(partial(writes.note_boot, name=name, boot_id=boot_id), name)
             entry = self.fleet.find(name)
         # Only a machine that still is what we have stored can keep that from going stale.
         if not (entry and entry.report_digest and digest.startswith(entry.report_digest)):
-            return False
-        self._heard[name] = self._clock.now(), time.time()
-        self.fleet.set_pulse(name, entry.pulse.heard(*self._heard[name]))
-        return digest == self.fleet.digest_for(entry.report_digest)
+            return None
+        heard = self._heard[name] = self._clock.now(), time.time()
+        self.fleet.hear(entry, *heard)
+        return entry
+
+    @property
+    def revision(self) -> int:
+        return self._store.revision
 
     @property
     def waiting_writes(self) -> int:
@@ -136,7 +141,9 @@ class Inventory:
         if group or self._clock.is_due() or self._stopping or self.outage:
             heard, self._heard = self._heard, {}
             try:
-                results, news = await self._in_thread(partial(self._store.commit, group, heard))
+                results, news = await self._in_thread(
+                    partial(self._store.commit, group, heard, self.fleet)
+                )
             except Exception:
                 self._heard = heard | self._heard
                 raise

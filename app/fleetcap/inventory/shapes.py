@@ -1,79 +1,177 @@
-"""Hosts grouped by their GPUs, so that a query is tested once for each group.
+"""Hosts grouped by their GPUs, so that what a query costs follows the variety of the fleet.
 
-Twins differ by a few MiB of memory and in the order of their GPUs. A shape ignores both, and is
-split by exact size only for a query whose threshold lies among its hosts' sizes.
+Twins differ by a few MiB of memory and in the order of their GPUs. A shape ignores both. A query
+first tests all the distinct units at once. Shapes that it cannot tell apart then share one answer.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache, lru_cache, partial
 
 from pyroaring import BitMap
 
+from fleetcap.catalog.answers import Answer
 from fleetcap.catalog.capabilities import GpuCapabilities, Unit
-from fleetcap.inventory.columns import Column
-from fleetcap.query.gpus import Tally
+from fleetcap.catalog.usability import doubt_about, left_out_for
+from fleetcap.inventory.columns import Answers, Column, union
+from fleetcap.inventory.grains import blurred_gpu, grain_of
+from fleetcap.query.conditions import Comparison, Condition
+from fleetcap.query.evaluate import evaluate
+from fleetcap.query.gpus import Meets, NoUnit, answer_for_host, units_of
+from fleetcap.query.host import GPU
+from fleetcap.query.tree import And, Node, Not, Or, OverGpus, gpu_conditions
 
-Gpus = tuple[GpuCapabilities, ...] | None
+Gpus = tuple[GpuCapabilities, ...]
+HostAnswer = Callable[[Condition | OverGpus], Answer]
 
-_Key = frozenset[tuple[GpuCapabilities, int]] | None
-_GRAIN_BYTES = 64 * 2**20
+_Tally = frozenset[tuple[GpuCapabilities, int]]
 
 
 class _Shape:
-    __slots__ = ("members", "sizes", "variants")
+    __slots__ = ("layout", "tally", "unit_slots", "variants")
 
-    def __init__(self, key: _Key) -> None:
-        self.members = BitMap()
+    def __init__(self, tally: _Tally, slot_of: Callable[[Unit], int]) -> None:
+        self.tally = tuple(tally)
         self.variants = Column[Gpus]()
-        self.sizes = {
-            unit.memory_bytes for gpu, _ in key or () for unit in (gpu.whole, *(gpu.slices or ()))
-        }
+        self.unit_slots = [slot_of(unit) for gpu, _ in self.tally for unit in units_of(gpu)]
+        # All that a quantifier asks of the GPUs, besides whether each unit meets its operand.
+        self.layout = tuple(
+            (times, not left_out_for(gpu), not doubt_about(gpu), _slicing(gpu))
+            for gpu, times in self.tally
+        )
 
 
 class Shapes:
     def __init__(self) -> None:
-        self._shapes: dict[_Key, _Shape] = {}
+        self._unreported = BitMap()
+        self._reported = BitMap()
+        self._shapes: dict[_Tally, _Shape] = {}
+        self._units = Column[Unit]()
+        self._unit_slots: dict[Unit, int] = {}
+        self._holders: dict[int, tuple[Unit, set[_Shape]]] = {}
+        self._by_size = Column[int | None]()
+        self._free_slots: list[int] = []
 
-    def add(self, gpus: Gpus, slot: int) -> None:
-        key = _key(gpus)
-        if (shape := self._shapes.get(key)) is None:
-            shape = self._shapes[key] = _Shape(key)
-        shape.members.add(slot)
+    def add(self, gpus: Gpus | None, slot: int) -> None:
+        if gpus is None:
+            self._unreported.add(slot)
+            return
+        tally = _tally(gpus)
+        if (shape := self._shapes.get(tally)) is None:
+            shape = self._shapes[tally] = _Shape(tally, self._slot_of)
+            for unit_slot in shape.unit_slots:
+                self._holders[unit_slot][1].add(shape)
         shape.variants.add(gpus, slot)
+        self._reported.add(slot)
 
-    def remove(self, gpus: Gpus, slot: int) -> None:
-        key = _key(gpus)
-        shape = self._shapes[key]
-        shape.members.remove(slot)
+    def remove(self, gpus: Gpus | None, slot: int) -> None:
+        if gpus is None:
+            self._unreported.remove(slot)
+            return
+        shape = self._shapes[_tally(gpus)]
         shape.variants.remove(gpus, slot)
-        if not shape.members:
-            del self._shapes[key]
+        self._reported.remove(slot)
+        if not shape.variants.members:
+            del self._shapes[_tally(gpus)]
+            for unit_slot in set(shape.unit_slots):
+                self._release(unit_slot, shape)
 
-    def alike(self, thresholds: Collection[int]) -> Iterator[tuple[Tally | None, BitMap]]:
-        """Groups whose GPUs no comparison of memory with one of `thresholds` can tell apart."""
-        grains = {_rounded(threshold) for threshold in thresholds}
-        for key, shape in self._shapes.items():
-            if grains.isdisjoint(shape.sizes):
-                yield key, shape.members
-            else:
-                for gpus, members in shape.variants.items():
-                    yield Counter(gpus).items(), members
+    def tallies(self) -> Iterator[tuple[tuple[tuple[GpuCapabilities, int], ...], BitMap]]:
+        return ((shape.tally, shape.variants.members) for shape in self._shapes.values())
+
+    def answers(self, node: OverGpus, host_answer: HostAnswer) -> Iterator[tuple[Answer, BitMap]]:
+        """For every host, were `host_answer` true of it."""
+        on_units = self._on_units(node.operand, host_answer)
+        exactly: Meets = cache(partial(evaluate, node.operand, host_answer))
+
+        def meets(unit: Unit | NoUnit) -> Answer:
+            if isinstance(unit, NoUnit):
+                return exactly(unit)
+            return on_units.for_slot(self._unit_slots[unit])
+
+        close_calls = self._holding(self._near_a_threshold(node.operand))
+        # Except under all(), a GPU that fails is as good as no GPU.
+        at_issue = self._holding(on_units.not_no)
+        if node.quantifier == "all":
+            at_issue = set(self._shapes.values())
+        answered = [
+            (answer_for_host(node, alike[0].tally, meets), _members(alike))
+            for alike in _indistinguishable(at_issue - close_calls, on_units)
+        ]
+        answered += [
+            (answer_for_host(node, Counter(gpus).items(), exactly), members)
+            for shape in close_calls
+            for gpus, members in shape.variants.items()
+        ]
+        yield from answered
+        if answer := answer_for_host(node, (), exactly):
+            yield answer, self._reported - union([members for _, members in answered])
+        if self._unreported:
+            yield answer_for_host(node, None, exactly), self._unreported
+
+    def _on_units(self, node: Node, host_answer: HostAnswer) -> Answers:
+        every_unit = self._units.members
+        if isinstance(node, Not):
+            return self._on_units(node.operand, host_answer).negated(every_unit)
+        if isinstance(node, And | Or):
+            parts = [self._on_units(operand, host_answer) for operand in node.operands]
+            is_or = isinstance(node, Or)
+            return Answers.any_of(parts) if is_or else Answers.all_of(parts, every_unit)
+        if isinstance(node, Condition) and node.part == GPU:
+            return self._units.answers(node)
+        return Answers.of([(host_answer(node), every_unit)])
+
+    def _near_a_threshold(self, node: Node) -> BitMap:
+        """The units whose exact size matters."""
+        return union(
+            [
+                self._by_size.having(grain_of(size))
+                for condition in gpu_conditions(node)
+                if isinstance(condition, Comparison) and condition.field.name == "gpu.memory"
+                for size in condition.criterion.values
+            ]
+        )
+
+    def _holding(self, unit_slots: BitMap) -> set[_Shape]:
+        return {shape for slot in unit_slots for shape in self._holders[slot][1]}
+
+    def _slot_of(self, unit: Unit) -> int:
+        if (slot := self._unit_slots.get(unit)) is None:
+            slot = self._free_slots.pop() if self._free_slots else len(self._unit_slots)
+            self._unit_slots[unit], self._holders[slot] = slot, (unit, set())
+            self._units.add(unit, slot)
+            self._by_size.add(unit.memory_bytes, slot)
+        return slot
+
+    def _release(self, slot: int, shape: _Shape) -> None:
+        unit, shapes = self._holders[slot]
+        shapes.remove(shape)
+        if not shapes:
+            del self._unit_slots[unit], self._holders[slot]
+            self._units.remove(unit, slot)
+            self._by_size.remove(unit.memory_bytes, slot)
+            self._free_slots.append(slot)
+
+
+def _indistinguishable(shapes: set[_Shape], on_units: Answers) -> Iterator[list[_Shape]]:
+    answer_of = (dict.fromkeys(on_units.not_no, False) | dict.fromkeys(on_units.yes, True)).get
+    groups: defaultdict[Hashable, list[_Shape]] = defaultdict(list)
+    for shape in shapes:
+        groups[shape.layout, *map(answer_of, shape.unit_slots)].append(shape)
+    return iter(groups.values())
+
+
+def _members(shapes: list[_Shape]) -> BitMap:
+    return union([shape.variants.members for shape in shapes])
+
+
+def _slicing(gpu: GpuCapabilities) -> tuple[int, bool]:
+    return len(gpu.slices or ()), gpu.more_slices
 
 
 @lru_cache(maxsize=4096)
-def _key(gpus: Gpus) -> _Key:
-    return None if gpus is None else frozenset(Counter(map(_blurred_gpu, gpus)).items())
-
-
-def _blurred_gpu(gpu: GpuCapabilities) -> GpuCapabilities:
-    slices = gpu.slices and tuple(map(_blurred_unit, gpu.slices))
-    return gpu._replace(whole=_blurred_unit(gpu.whole), slices=slices)
-
-
-def _blurred_unit(unit: Unit) -> Unit:
-    return Unit(unit.kind, unit.memory_bytes and _rounded(unit.memory_bytes))
-
-
-def _rounded(size_bytes: int) -> int:
-    return (size_bytes + _GRAIN_BYTES // 2) // _GRAIN_BYTES * _GRAIN_BYTES
+def _tally(gpus: Gpus) -> _Tally:
+    tally: Counter[GpuCapabilities] = Counter()
+    for gpu, times in Counter(gpus).items():
+        tally[blurred_gpu(gpu)] += times
+    return frozenset(tally.items())

@@ -12,17 +12,23 @@ from sqlalchemy.exc import DBAPIError
 from fleetcap.catalog import load_catalog
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tables
-from fleetcap.inventory.batch import Batch, Heard
+from fleetcap.inventory.batch import Batch
 from fleetcap.inventory.database import Database
-from fleetcap.inventory.fleet import Entry, Fleet
+from fleetcap.inventory.entries import Entry
+from fleetcap.inventory.fleet import Fleet
+from fleetcap.inventory.heartbeats import Heard
 from fleetcap.inventory.keyring import Keyring, Token, read_tokens
 from fleetcap.inventory.liveness import Pulse, ServiceClock
 from fleetcap.inventory.records import HostRecord, pulse_of, read_every_record, read_records
 
 _STATE = select(tables.fleet)
-_LOCKED_STATE = _STATE.with_for_update()
 _SAVE_STATE = update(tables.fleet)
-_CHANGED_SINCE = select(tables.changes.c.host).where(tables.changes.c.revision > bindparam("since"))
+_CHANGED_SINCE = (
+    select(tables.changes.c.revision, tables.changes.c.made_at, tables.changes.c.host)
+    .where(tables.changes.c.revision > bindparam("since"))
+    .order_by(tables.changes.c.revision)
+)
+_LAST_CHANGE = _CHANGED_SINCE.order_by(None).order_by(tables.changes.c.revision.desc()).limit(1)
 _HEARD_SINCE = select(tables.hosts).where(tables.hosts.c.revision > bindparam("since"))
 
 logger = logging.getLogger(__name__)
@@ -34,6 +40,11 @@ class Write(NamedTuple):
     """The one host that it touches, so that a group can read them all at once."""
 
 
+class _Change(NamedTuple):
+    revision: int
+    made_at: float
+
+
 @dataclass
 class News:
     """What the index has to learn."""
@@ -41,7 +52,7 @@ class News:
     fleet: Fleet | None = None
     """A whole new index."""
     keyring: Keyring | None = None
-    """Comes with a whole new index."""
+    """A whole new one."""
     tokens: list[Token] = field(default_factory=list)
     entries: dict[str, Entry | None] = field(default_factory=dict)
     pulses: dict[str, Pulse] = field(default_factory=dict)
@@ -54,18 +65,26 @@ class Store:
         self._database = database
         self._clock = clock
         self._catalog = load_catalog()
-        self._revision = 0
+        self.revision = 0
         self._overlay_version: int | None = None
+        self._last_change: _Change | None = None
+        self._in_doubt = False
 
-    def commit(self, writes: Sequence[Write], heard: Heard) -> tuple[list[Any], News]:
-        """Returns each write's result, or the exception that refused it."""
+    def commit(
+        self, writes: Sequence[Write], heard: Heard, fleet: Fleet | None
+    ) -> tuple[list[Any], News]:
+        """Returns each write's result, or the exception that refused it.
+
+        `fleet` has learnt all the news so far.
+        """
         with self._database.transaction(writes=True) as connection:
-            before = connection.execute(_LOCKED_STATE).one()
-            if before.revision < self._revision:
+            before, now = self._database.lock_fleet(connection)
+            if before.revision < self.revision:
                 self.distrust_index()
-            now, started = self._database.now(connection), time.monotonic()
+            started, is_current = time.monotonic(), self._is_current(before)
             clock = self._clock.advanced(before.clock, now - before.ticked_at)
-            batch = Batch(connection, self._catalog, before.revision, clock, now)
+            indexed = fleet.find if fleet is not None and is_current else lambda _name: None
+            batch = Batch(connection, self._catalog, before.revision, clock, now, indexed)
             batch.load([write.host for write in writes if write.host])
             results = [_attempt(write, batch) for write in writes]
             batch.flush(heard)
@@ -73,13 +92,13 @@ class Store:
             connection.execute(_SAVE_STATE, state)
         self._clock.ticked(clock, started)
 
-        only_hosts = all(write.host for write in writes)
-        if not (only_hosts and self._is_current(before)):
+        if not (is_current and all(write.host for write in writes)):
             return results, self.follow()
-        news = News(entries={name: self._entry(record) for name, record in batch.staged.items()})
-        news.tokens += batch.tokens.values()
-        self._revision = batch.revision
-        return results, news
+        entries = {name: self._entry(record) for name, record in batch.staged.items()}
+        self.revision = batch.revision
+        if batch.has_logged:
+            self._last_change = _Change(batch.revision, now)
+        return results, News(tokens=list(batch.tokens.values()), entries=entries)
 
     def follow(self) -> News:
         with self._database.transaction() as connection:
@@ -87,30 +106,55 @@ class Store:
             state = connection.execute(_STATE).one()
             if self._is_current(state):
                 return News()
-            can_follow = state.pruned_revision <= self._revision <= state.revision
-            if not can_follow or state.overlay_version != self._overlay_version:
+            since = self._sure_until(connection, state)
+            if since is None:
+                last = connection.execute(_LAST_CHANGE, {"since": 0}).first()
                 fleet = self._load_fleet(connection, state.overlay_version)
                 news = News(fleet, Keyring(read_tokens(connection)))
             else:
-                news = self._read_news(connection)
-        self._revision, self._overlay_version = state.revision, state.overlay_version
+                changes = connection.execute(_CHANGED_SINCE, {"since": since}).all()
+                last = changes[-1] if changes else None
+                news = self._read_news(connection, {change.host for change in changes}, since)
+        if last or since is None:
+            self._last_change = _Change(last.revision, last.made_at) if last else None
+        self.revision, self._overlay_version = state.revision, state.overlay_version
+        self._in_doubt = False
         return news
 
     def distrust_index(self) -> None:
-        """The database may have gone back in time, as in a failover, so the next news is whole."""
-        self._overlay_version = None
+        """The database may have gone back in time, as in a failover."""
+        self._in_doubt = True
 
     def _is_current(self, state: Row[Any]) -> bool:
-        return (state.revision, state.overlay_version) == (self._revision, self._overlay_version)
+        known = self.revision, self._overlay_version
+        return not self._in_doubt and (state.revision, state.overlay_version) == known
 
-    def _read_news(self, connection: Connection) -> News:
-        since = {"since": self._revision}
-        entries: dict[str, Entry | None] = dict.fromkeys(connection.scalars(_CHANGED_SINCE, since))
-        for record in read_records(connection, list(entries)):
-            entries[record.name] = self._entry(record)
-        pulses = {row.name: pulse_of(row) for row in connection.execute(_HEARD_SINCE, since)}
-        tokens = list(read_tokens(connection, self._revision))
-        return News(tokens=tokens, entries=entries, pulses=pulses)
+    def _sure_until(self, connection: Connection, state: Row[Any]) -> int | None:
+        """The revision up to which the index is right. None where it must be built afresh."""
+        if state.overlay_version != self._overlay_version:
+            return None
+        self._in_doubt |= state.revision < self.revision
+        if not self._in_doubt:
+            return self.revision if state.pruned_revision <= self.revision else None
+        if (last := self._last_change) is None or last.revision < state.pruned_revision:
+            return None
+        # Commits are lost from the end, so a change that is still there vouches for all before it.
+        found = connection.execute(_CHANGED_SINCE.limit(1), {"since": last.revision - 1}).first()
+        if found is None or _Change(found.revision, found.made_at) != last:
+            return None
+        return min(last.revision, self.revision)
+
+    def _read_news(self, connection: Connection, changed: set[str], since: int) -> News:
+        news = News(entries=dict.fromkeys(changed))
+        for record in read_records(connection, changed):
+            news.entries[record.name] = self._entry(record)
+        heard = connection.execute(_HEARD_SINCE, {"since": since})
+        news.pulses = {row.name: pulse_of(row) for row in heard}
+        if self._in_doubt:
+            news.keyring = Keyring(read_tokens(connection))
+        else:
+            news.tokens = list(read_tokens(connection, since))
+        return news
 
     def _load_fleet(self, connection: Connection, overlay_version: int) -> Fleet:
         try:

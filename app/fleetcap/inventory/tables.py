@@ -77,7 +77,7 @@ changes = Table(
     Column("source", String(64), nullable=False),
     Column("action", String(16), nullable=False),
     Column("made_at", Double, nullable=False),
-    # JSON. Null where nothing shows, as when a layer changes beneath another.
+    # As differences.py stores them. Null in rows from before migration 0002.
     Column("differences", Text),
     Index("ix_changes_host", "host", "revision"),
 )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import insert, select, update
 
 from fleetcap.errors import FleetcapError
-from fleetcap.inventory import tables
+from fleetcap.inventory import tables, tokens
 from fleetcap.inventory.batch import Batch
 from fleetcap.inventory.liveness import patience_s
 from fleetcap.inventory.records import HostRecord, StoredLayer
@@ -28,16 +28,25 @@ def report(batch: Batch, profile: Profile) -> Reported:
     document = profile.to_dict()
     document.pop("boot_id", None)
     # A clash must not cost the hardware facts, or the old ones would go on answering.
-    clashes = batch.taken_aliases(profile.name, profile.aliases)
+    aliases = profile.aliases or {}
+    clashes = batch.taken_aliases(profile.name, aliases).keys() | _usurping(batch, profile)
     for scheduler in clashes:
         del document["aliases"][scheduler]
     known = before or HostRecord(profile.name)
-    record = known.with_layer(AGENT, StoredLayer.of(document, batch.now))
+    record = known.with_layer(AGENT, replace(StoredLayer.of(document, batch.now), parsed=document))
+    changed = record is not known
     until = batch.clock + patience_s(profile.report_interval_s)
     pulse = record.pulse.heard(batch.clock, batch.now).booted(profile.boot_id, until)
-    batch.stage(replace(record, pulse=pulse))
-    warnings = [f"{clash}, so that alias was not stored" for clash in clashes.values()]
-    return Reported(record, before is None, record is not known, warnings)
+    record = replace(record, pulse=pulse)
+    if len(record.layers) == 1 and not clashes and pulse.boot_id == profile.boot_id:
+        record.merges_to(profile)
+    batch.stage(record)
+    # An agent may not read the fleet, so the other host goes unnamed.
+    warnings = [
+        f"another host is already {aliases[scheduler]} in {scheduler}, so that alias was not stored"
+        for scheduler in sorted(clashes)
+    ]
+    return Reported(record, before is None, changed, warnings)
 
 
 def note_boot(batch: Batch, name: str, boot_id: str) -> None:
@@ -71,6 +80,7 @@ def edit(batch: Batch, name: str, patch: Mapping[str, Any]) -> HostRecord:
 
 def forget(batch: Batch, name: str) -> None:
     batch.stage(replace(batch.require(name), layers={}))
+    tokens.revoke_agents(batch, [name])
 
 
 def set_overlay(batch: Batch, text: str, replaces: int | None) -> int:
@@ -86,6 +96,18 @@ def set_overlay(batch: Batch, text: str, replaces: int | None) -> int:
     batch.connection.execute(update(tables.fleet).values(overlay_version=version))
     batch.log("", OPERATOR, "catalog_changed", "[]")
     return version
+
+
+def _usurping(batch: Batch, profile: Profile) -> set[str]:
+    """The schedulers in which an alias is the name that another agent's host goes by."""
+    return {
+        scheduler
+        for scheduler, alias in (profile.aliases or {}).items()
+        if alias.lower() != profile.name
+        and (other := batch.find(alias.lower()))
+        and AGENT in other.layers
+        and scheduler not in other.document.get("aliases", ())
+    }
 
 
 def _patched(values: Mapping[str, str], patch: Mapping[str, str | None]) -> dict[str, str]:

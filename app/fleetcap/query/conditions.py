@@ -1,7 +1,7 @@
 """The leaves of a query. Each tests one part of a host, or one GPU."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -32,6 +32,16 @@ class Condition(ABC):
     def part(self) -> str:
         return GPU
 
+    @property
+    def aspect(self) -> str:
+        """Names what `read` gives, so that an index can keep its subjects sorted by it."""
+        return "kind"
+
+    def read(self, subject: Any) -> Hashable:
+        """Subjects that are equal in this get the same answer."""
+        kind: Hashable = subject.kind
+        return kind
+
     @abstractmethod
     def test(self, subject: Any) -> Answer: ...
 
@@ -47,6 +57,14 @@ class HasFeature(Condition):
     @property
     def part(self) -> str:
         return _PART_BY_SCOPE[self.feature.scope]
+
+    @property
+    def aspect(self) -> str:
+        return f"has {self.feature.name}"
+
+    def read(self, subject: Any) -> Hashable:
+        support = self._support(subject)
+        return support.answer, support.emulated
 
     def test(self, subject: Any) -> Answer:
         support = self._support(subject)
@@ -77,6 +95,14 @@ class Comparison(Condition):
     @property
     def part(self) -> str:
         return self.field.part
+
+    @property
+    def aspect(self) -> str:
+        return self.field.name
+
+    def read(self, subject: Any) -> Hashable:
+        value: Hashable = self.field.read(subject)
+        return value
 
     def test(self, subject: Any) -> Answer:
         found = self.field.read(subject)

@@ -1,5 +1,6 @@
 """A host, as a query sees it."""
 
+import sys
 from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeVar
@@ -48,7 +49,7 @@ class Host(NamedTuple):
     @classmethod
     def of(cls, profile: Profile, capabilities: Capabilities) -> "Host":
         return cls(
-            name=profile.name,
+            name=sys.intern(profile.name),  # The host's token holds it too.
             status="imported",
             health="degraded" if health_problems(profile) else "ok",
             cordoned=bool(profile.cordoned),
@@ -56,7 +57,7 @@ class Host(NamedTuple):
             cpu=capabilities.cpu,
             system=_shared(_system(profile, capabilities)),
             labels={_shared(key): _shared(text) for key, text in (profile.labels or {}).items()},
-            gpus=_shared(capabilities.gpus),
+            gpus=capabilities.gpus and _shared(tuple(map(_shared, capabilities.gpus))),
         )
 
     @classmethod
@@ -92,18 +93,6 @@ class Host(NamedTuple):
             return dict(self._label_parts()).get(name)
         value: Hashable = getattr(self, name)
         return value
-
-    def parts(self) -> dict[str, Hashable]:
-        """Every part that hosts may share, and so every part that is worth an index."""
-        return {
-            "status": self.status,
-            "health": self.health,
-            "cordoned": self.cordoned,
-            "memory_bytes": self.memory_bytes,
-            "cpu": self.cpu,
-            "system": self.system,
-            **dict(self._label_parts()),
-        }
 
     def _label_parts(self) -> Iterator[tuple[str, str]]:
         return ((LABEL + key.lower(), text) for key, text in self.labels.items())

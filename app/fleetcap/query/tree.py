@@ -87,5 +87,14 @@ def gpu_conditions(node: Node) -> Iterator[Condition]:
             yield from gpu_conditions(operand)
 
 
+def host_nodes(node: Node) -> Iterator[Node]:
+    """The parts of `node` whose answer is the same whichever GPU it is given."""
+    if isinstance(node, And | Or | Not):
+        for operand in operands(node):
+            yield from host_nodes(operand)
+    elif isinstance(node, OverGpus) or node.part != GPU:
+        yield node
+
+
 def operands(node: And | Or | Not) -> tuple[Node, ...]:
     return (node.operand,) if isinstance(node, Not) else node.operands

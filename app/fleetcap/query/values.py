@@ -5,6 +5,7 @@ import operator
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from fleetcap.errors import closest
@@ -100,9 +101,9 @@ class Choice(Text):
         self, choices: Iterable[str], *, aliases: Mapping[str, str] = {}, open_ended: bool = False
     ) -> None:
         """Where hosts may report other values, only a near miss of a listed one is refused."""
-        self._choices = list(dict.fromkeys(choice.lower() for choice in choices))
+        self.choices = list(dict.fromkeys(choice.lower() for choice in choices))
         self._aliases = {_folded(alias): _folded(choice) for alias, choice in aliases.items()}
-        self._known = {_folded(choice) for choice in self._choices}
+        self._known = {_folded(choice) for choice in self.choices}
         self._open_ended = open_ended
 
     def comparable(self, value: str) -> str:
@@ -111,15 +112,15 @@ class Choice(Text):
 
     def read(self, field: str, written: Written) -> str:
         word = super().read(field, written)
-        guess = closest(word, self._choices, likeness=0.8 if self._open_ended else 0.7)
+        guess = closest(word, self.choices, likeness=0.8 if self._open_ended else 0.7)
         if self.comparable(word) in self._known or (self._open_ended and not guess):
             return self.comparable(word)
-        if sum(choice.startswith(f"{word}-") for choice in self._choices) > 1:
+        if sum(choice.startswith(f"{word}-") for choice in self.choices) > 1:
             hint = f'try {field} ~ "{word}-*"'
         elif guess:
             hint = f'did you mean "{guess}"?' if " " in guess else f"did you mean {guess}?"
-        elif len(self._choices) <= _CHOICES_LISTED:
-            hint = f"use one of {', '.join(self._choices)}"
+        elif len(self.choices) <= _CHOICES_LISTED:
+            hint = f"use one of {', '.join(self.choices)}"
         else:
             hint = "`fleetcap catalog targets` lists them"
         raise QueryError("bad_value", f"{field} is never {word[:40]!r}", written.span, hint)
@@ -183,8 +184,10 @@ class Version(ValueType):
             return -1 if parts < given else 1
         return None if any(beyond) or not parts else 0
 
-    def _parts(self, text: str) -> tuple[int, ...]:
-        numbers = self._NUMBERS.match(text)
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def _parts(text: str) -> tuple[int, ...]:
+        numbers = Version._NUMBERS.match(text)
         return tuple(map(int, re.split(r"[.-]", numbers[0]))) if numbers else ()
 
 

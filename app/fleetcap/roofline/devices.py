@@ -51,7 +51,7 @@ def device_rooflines(
     """One row for each device in the canonical `dtype`, or else in each dtype that it has."""
     rows = []
     for label, device in devices_of(capabilities, calibration).items():
-        measured_at = _measured_at(calibration, label) if device.measurements else None
+        measured_at = _measured_at(calibration, label) if device.timings.runs else None
         for each in [dtype] if dtype else _dtypes_of(device):
             row = DeviceRoofline(device=label, name=device.name, dtype=each, reason=device.unusable)
             if not device.unusable:

@@ -1,7 +1,7 @@
 """The devices that a job could be given, and the ceilings that hold on each."""
 
-import math
-from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from fleetcap.catalog.capabilities import (
@@ -13,33 +13,16 @@ from fleetcap.catalog.capabilities import (
     Rate,
     Unit,
 )
-from fleetcap.catalog.dtypes import DTYPE_SPELLINGS
+from fleetcap.catalog.memo import Memo
 from fleetcap.catalog.usability import why_unusable
-from fleetcap.profile import Calibration, Measurement
+from fleetcap.profile import Calibration
 from fleetcap.profile.devices import gpu_device
+from fleetcap.roofline.timings import DeviceTimings, Timings
 
 CPU = "cpu"
 
-_SHORTEST_S = 1e-9  # no clock resolves less
-
-
-class Timing(NamedTuple):
-    """One run of a calibration: a matrix product, or a copy where `dtype` is None."""
-
-    dtype: str | None
-    sizes: tuple[int, ...]
-    """m, n and k; or the bytes read and written."""
-    time_s: float
-
-    @property
-    def rate(self) -> float:
-        """FLOP/s, or bytes/s."""
-        work = self.sizes[0] if self.dtype is None else 2 * math.prod(self.sizes)
-        return work / self.time_s
-
-
-Timings = Mapping[str, tuple[Timing, ...]]
-"""By the device's label."""
+_NOT_TIMED = DeviceTimings()
+_TWINS: Memo[object, GpuKind] = Memo()
 
 
 class Device(NamedTuple):
@@ -49,73 +32,80 @@ class Device(NamedTuple):
     memory_bytes: int | None
     unusable: str | None = None
     """Why no job can run on it."""
-    measurements: tuple[Timing, ...] = ()
+    timings: DeviceTimings = _NOT_TIMED
 
     @property
     def name(self) -> str | None:
         return self.kind.model if isinstance(self.kind, CpuKind) else self.kind.name
 
     def measured_peak(self, dtype: str) -> float | None:
-        return max((run.rate for run in self.measurements if run.dtype == dtype), default=None)
+        return self.timings.best_rate(dtype)
 
     def measured_bandwidth(self) -> float | None:
-        return max((run.rate for run in self.measurements if run.dtype is None), default=None)
+        return self.timings.best_rate(None)
 
     @property
     def ceilings(self) -> Ceilings:
         """The catalog's, with measurements in place of those that it does not know."""
         listed = self.kind.ceilings
-        if not self.measurements:
+        if not self.timings.runs:
             return listed
-        peaks = {
-            dtype: peak or _measured(self.measured_peak(dtype))
-            for dtype, peak in listed.peaks.items()
-        }
+        unknown = (dtype for dtype, peak in listed.peaks.items() if peak is None)
+        peaks = {dtype: rate for dtype in unknown if (rate := _measured(self.measured_peak(dtype)))}
         # An estimated bandwidth supposes that every memory channel is filled, so it is not known.
         bandwidth = listed.bandwidth
         if bandwidth is None or bandwidth.basis == "estimated":
             bandwidth = _measured(self.measured_bandwidth()) or bandwidth
-        return Ceilings(peaks, bandwidth)
+        if not peaks and bandwidth is listed.bandwidth:
+            return listed
+        return Ceilings({**listed.peaks, **peaks}, bandwidth)
 
 
 def devices_of(capabilities: Capabilities, calibration: Calibration | None) -> dict[str, Device]:
     """By label: `cpu`, `gpu:0`, and so on."""
-    timings = timings_of(calibration)
-    cpu = Device(capabilities.cpu, capabilities.memory_bytes, None, timings.get(CPU, ()))
+    timings = Timings.of(calibration)
+    cpu = cpu_of(capabilities.cpu, capabilities.memory_bytes, timings)
     return {CPU: cpu, **gpus_of(capabilities.gpus, timings)}
 
 
-def gpus_of(gpus: tuple[GpuCapabilities, ...] | None, timings: Timings) -> dict[str, Device]:
-    """A partitioned GPU stands as its largest slice."""
+def cpu_of(cpu: CpuKind, memory_bytes: int | None, timings: Timings | None) -> Device:
+    return Device(cpu, memory_bytes, None, timings.on(CPU) if timings else _NOT_TIMED)
+
+
+def gpus_of(gpus: tuple[GpuCapabilities, ...] | None, timings: Timings | None) -> dict[str, Device]:
     devices = {}
     for position, gpu in enumerate(gpus or ()):
-        label = gpu_device(position)
-        unit = max(gpu.slices, key=_size) if gpu.slices else gpu.whole
+        label, device = gpu_device(position), _device_of(gpu)
         # A calibration does not say which slice it ran on.
-        own = () if gpu.whole.kind.partitioned else timings.get(label, ())
-        devices[label] = Device(unit.kind, unit.memory_bytes, why_unusable(gpu), own)
+        if timings and not gpu.whole.kind.partitioned:
+            device = Device(*device[:3], timings.on(label))
+        devices[label] = device
     return devices
 
 
-def timings_of(calibration: Calibration | None) -> Timings:
-    timings: dict[str, tuple[Timing, ...]] = {}
-    for run in calibration.measurements if calibration else ():
-        if run.time_s >= _SHORTEST_S and (timing := _timing(run)):
-            timings[run.device] = (*timings.get(run.device, ()), timing)
-    return timings
+@lru_cache(maxsize=8192)
+def twin_of(kind: GpuKind) -> GpuKind:
+    """One stand-in for all the kinds that differ only in their software, and so run as fast."""
+    twin = replace(
+        kind, driver_version=None, cuda_version=None, rocm_version=None, ptx_version=None
+    )
+    figures = (
+        (kind.vendor, kind.name, kind.model, kind.architecture, kind.state, kind.sm_count),
+        (kind.partitioned, kind.virtual, kind.unified_memory, kind.share, kind.l2_bytes),
+        (kind.link_bytes_per_s, kind.ceilings.bandwidth, *kind.ceilings.peaks.items()),
+    )
+    return _TWINS.keep(figures, twin)
+
+
+@lru_cache(maxsize=8192)
+def _device_of(gpu: GpuCapabilities) -> Device:
+    """A partitioned GPU stands as its largest slice."""
+    unit = max(gpu.slices, key=_size) if gpu.slices else gpu.whole
+    return Device(twin_of(unit.kind), unit.memory_bytes, why_unusable(gpu))
 
 
 def _size(unit: Unit) -> tuple[float, int]:
     return unit.kind.share or 0, unit.memory_bytes or 0
-
-
-def _timing(run: Measurement) -> Timing | None:
-    """None for a run that is incomplete, or of a kind that only a newer release knows."""
-    if run.kind == "copy" and run.bytes:
-        return Timing(None, (run.bytes,), run.time_s)
-    if run.kind == "gemm" and run.dtype in DTYPE_SPELLINGS and run.m and run.n and run.k:
-        return Timing(DTYPE_SPELLINGS[run.dtype], (run.m, run.n, run.k), run.time_s)
-    return None
 
 
 def _measured(per_s: float | None) -> Rate | None:

@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
+from statistics import fmean
 from typing import NamedTuple
 
 from fleetcap.catalog.capabilities import CpuKind, GpuCapabilities, GpuKind
 from fleetcap.catalog.vocabulary import Target
-from fleetcap.profile import Calibration
 from fleetcap.roofline.estimates import Estimate, estimate, rating_for
 from fleetcap.roofline.formats import FORMATS
-from fleetcap.roofline.hardware import CPU, Device, Timing, Timings, gpus_of, timings_of
+from fleetcap.roofline.hardware import CPU, Device, cpu_of, gpus_of
 from fleetcap.roofline.llm import Llm
 from fleetcap.roofline.parameters import Model
 from fleetcap.roofline.tensors import ANY_DEVICE
+from fleetcap.roofline.timings import DeviceTimings, Run, Timings
 from fleetcap.roofline.work import Work
 from fleetcap.roofline.workloads import Counts, Gemm, Workload
 from fleetcap.units import format_size, plural
@@ -36,7 +37,7 @@ class Machine(NamedTuple):
     """None for a catalog GPU, which stands alone."""
     memory_bytes: int | None
     gpus: Gpus
-    calibration: Calibration | None = None
+    timings: Timings | None = None
 
 
 class Choice(NamedTuple):
@@ -58,6 +59,8 @@ class Refusal(NamedTuple):
 
 Outcome = Choice | tuple[Refusal, ...]
 
+_Member = tuple[Choice, str]
+
 
 class Predictor:
     """Make one for each request: it remembers the devices that it has seen."""
@@ -72,55 +75,58 @@ class Predictor:
         self._targets = targets or {}
         self._estimate = lru_cache(_REMEMBERED)(self._estimate_afresh)
         self._phases_s = lru_cache(_REMEMBERED)(Estimate.phases_s)
-        self._calibration_work = cache(_calibration_work)
-        self._expected_s = lru_cache(_REMEMBERED)(self._expected_afresh)
-        self._on_plain_gpus = cache(lambda gpus: self._on_gpus(gpus, {}))
-        self._on_plain_cpu = cache(lambda cpu, size: self._on_cpu(cpu, size, {}))
+        self._yardstick = lru_cache(_REMEMBERED)(self._yardstick_afresh)
+        self._on_device = lru_cache(_REMEMBERED)(self._on_device_afresh)
+        self._on_plain_gpus = cache(lambda gpus: self._on_gpus(gpus, None))
 
     def best(self, machine: Machine) -> Outcome:
         """The fastest way to run on `machine`, or why each of its devices cannot."""
-        cpu, memory_bytes, gpus, calibration = machine
-        if calibration is None:
-            on_gpus, on_cpu = self._on_plain_gpus(gpus), self._on_plain_cpu(cpu, memory_bytes)
-        else:
-            timings = timings_of(calibration)
-            on_gpus = self._on_gpus(gpus, timings)
-            on_cpu = self._on_cpu(cpu, memory_bytes, timings)
-        if isinstance(on_gpus, Choice):
-            is_beaten = isinstance(on_cpu, Choice) and on_cpu.time_s < on_gpus.time_s
-            return on_cpu if is_beaten else on_gpus
-        return on_cpu if isinstance(on_cpu, Choice) else on_gpus + on_cpu
-
-    def _on_cpu(self, cpu: CpuKind | None, memory_bytes: int | None, timings: Timings) -> Outcome:
+        cpu, memory_bytes, gpus, timings = machine
+        on_gpus = self._on_gpus(gpus, timings) if timings else self._on_plain_gpus(gpus)
         work = self.work
-        if cpu is None:
-            return (Refusal((), "it is not a CPU"),) if work.device.endswith("cpu") else ()
-        if work.device.startswith("cuda") or work.gpus > 1 or work.engine == "trtllm":
-            return ()
-        outcome = self._on_device(CPU, Device(cpu, memory_bytes, None, timings.get(CPU, ())))
-        return outcome if isinstance(outcome, Choice) else (outcome,)
+        if cpu is None and work.device.endswith("cpu"):
+            return (Refusal((), "it is not a CPU"),)
+        needs_a_gpu = work.device.startswith("cuda") or work.gpus > 1 or work.engine == "trtllm"
+        if cpu is None or needs_a_gpu:
+            return on_gpus
+        device = cpu_of(cpu, memory_bytes, timings)
+        if isinstance(on_gpus, Choice) and on_gpus.time_s <= self._least_s(device):
+            return on_gpus
+        on_cpu = self._on_device(device)
+        if isinstance(on_cpu, str):
+            return on_gpus if isinstance(on_gpus, Choice) else (*on_gpus, Refusal((CPU,), on_cpu))
+        is_beaten = isinstance(on_gpus, Choice) and on_gpus.time_s <= on_cpu.time_s
+        return on_gpus if is_beaten else on_cpu._replace(labels=(CPU,))
 
-    def _on_gpus(self, gpus: Gpus, timings: Timings) -> Outcome:
+    def _least_s(self, device: Device) -> float:
+        """No time is below the plain roofline, which is far quicker to tell than an estimate."""
+        rating = rating_for(self.work, device.ceilings)
+        if isinstance(rating, str):
+            return math.inf
+        return max(self.work.flops / rating.peak.per_s, self.work.bytes / rating.bandwidth.per_s)
+
+    def _on_gpus(self, gpus: Gpus, timings: Timings | None) -> Outcome:
         if self.work.device.endswith("cpu"):
             return ()
-        devices = self._addressed(gpus_of(gpus, timings))
-        if not devices:
+        labels_of: defaultdict[Device, list[str]] = defaultdict(list)
+        for label, device in self._addressed(gpus_of(gpus, timings)).items():
+            labels_of[device].append(label)
+        if not labels_of:
             wanted = "GPU" if self.work.device == ANY_DEVICE else self.work.device
             return (
                 Refusal((), "its GPUs are not known" if gpus is None else f"it has no {wanted}"),
             )
         refusals: list[Refusal] = []
-        twins: defaultdict[object, list[Choice]] = defaultdict(list)
-        for label, device in devices.items():
-            outcome = self._on_device(label, device)
-            if isinstance(outcome, Choice):
-                twins[device.name, outcome.estimate.rating.peak].append(outcome)
+        twins: defaultdict[object, list[_Member]] = defaultdict(list)
+        for device, labels in labels_of.items():
+            outcome = self._on_device(device)
+            if isinstance(outcome, str):
+                refusals.append(Refusal(tuple(labels), outcome))
             else:
-                refusals.append(outcome)
+                model = device.name, outcome.estimate.rating.peak.per_s
+                twins[model] += [(outcome, label) for label in labels]
         needed = self.work.gpus
-        if teams := [
-            _team(choices, needed) for choices in twins.values() if len(choices) >= needed
-        ]:
+        if teams := [_team(team, needed) for team in twins.values() if len(team) >= needed]:
             return min(teams, key=lambda team: team.time_s)
         if twins:
             most = plural(max(map(len, twins.values())), "usable GPU")
@@ -135,23 +141,24 @@ class Predictor:
         nvidia = [(label, gpu) for label, gpu in gpus.items() if gpu.kind.vendor == "nvidia"]
         return dict(nvidia[ordinal : ordinal + 1])
 
-    def _on_device(self, label: str, device: Device) -> Choice | Refusal:
+    def _on_device_afresh(self, device: Device) -> Choice | str:
+        """With no labels yet. Or else why it cannot."""
         kind, ceilings = device.kind, device.ceilings
         if ceilings is not kind.ceilings:
             kind = replace(kind, ceilings=ceilings)
         found = device.unusable or self._estimate(kind)
         if isinstance(found, str):
-            return Refusal((label,), found)
+            return found
         if shortage := self._shortage(device):
-            return Refusal((label,), shortage)
-        slowdown = self._slowdown(kind, device.measurements, found.rating.dtype)
+            return shortage
+        slowdown = self._slowdown(kind, device.timings, found.rating.dtype)
         compute, memory = slowdown or (1, 1)
         # All of the time stretches as the products did, but for the memory's part in it.
         balance = round(math.log(compute / memory) / _BALANCE_STEP) * _BALANCE_STEP
         phases_s = self._phases_s(found, math.exp(balance))
         # Only a benchmark that rereads its operands from L2 beats the bound.
         time_s = max(compute * sum(phases_s), found.bound_s)
-        return Choice(time_s, (label,), device, found, phases_s, slowdown is not None)
+        return Choice(time_s, (), device, found, phases_s, slowdown is not None)
 
     def _estimate_afresh(self, kind: CpuKind | GpuKind) -> Estimate | str:
         work = self.work
@@ -185,26 +192,34 @@ class Predictor:
         return reason
 
     def _slowdown(
-        self, kind: CpuKind | GpuKind, runs: tuple[Timing, ...], dtype: str
+        self, kind: CpuKind | GpuKind, timings: DeviceTimings, dtype: str
     ) -> tuple[float, float] | None:
         """Measured over predicted, on the calibration's nearest products and on its copies."""
-        if not runs or self.work.device == "beam_cpu":
+        if not timings.runs or self.work.device == "beam_cpu":
             return None
-        logs: dict[int, list[float]] = {}
-        for run in runs:
-            if expected_s := self._expected_s(kind, run.dtype, run.sizes):
-                ratio = run.time_s / expected_s
-                logs.setdefault(_distance(run.dtype, dtype), []).append(math.log(ratio))
-        if not logs:
+        if not (yardsticks := self._yardstick(kind, timings.runs, dtype)):
             return None
-        compute = logs[min(logs)]
-        memory = logs.get(_COPY, compute)
-        return math.exp(sum(compute) / len(compute)), math.exp(sum(memory) / len(memory))
+        compute, memory = (
+            math.exp(fmean([math.log(timings.times_s[i] / time_s) for i, time_s in expected]))
+            for expected in yardsticks
+        )
+        return compute, memory
 
-    def _expected_afresh(
-        self, kind: CpuKind | GpuKind, dtype: str | None, sizes: tuple[int, ...]
-    ) -> float | None:
-        work = self._calibration_work(dtype, sizes)
+    def _yardstick_afresh(
+        self, kind: CpuKind | GpuKind, runs: tuple[Run, ...], dtype: str
+    ) -> tuple[list[tuple[int, float]], ...]:
+        """For compute and for memory, which of `runs` count, and how long each should take."""
+        nearest: dict[int, list[tuple[int, float]]] = {}
+        for position, run in enumerate(runs):
+            if expected_s := self._expected_s(kind, run):
+                nearest.setdefault(_distance(run.dtype, dtype), []).append((position, expected_s))
+        if not nearest:
+            return ()
+        compute = nearest[min(nearest)]
+        return compute, nearest.get(_COPY, compute)
+
+    def _expected_s(self, kind: CpuKind | GpuKind, run: Run) -> float | None:
+        work = _calibration_work(run)
         rating = rating_for(work, kind.ceilings)
         if isinstance(rating, str):
             return None
@@ -219,14 +234,15 @@ def _distance(measured: str | None, wanted: str) -> int:
     return (measured != wanted) + (FORMATS[measured].kin != FORMATS[wanted].kin)
 
 
-def _calibration_work(dtype: str | None, sizes: tuple[int, ...]) -> Work:
-    if dtype is None:
-        return Counts(flops=0, bytes=sizes[0], dtype="f32").count()
-    m, n, k = sizes
-    return Gemm(m=m, n=n, k=k, dtype=dtype).count()
+@lru_cache(maxsize=256)
+def _calibration_work(run: Run) -> Work:
+    if run.dtype is None:
+        return Counts(flops=0, bytes=run.sizes[0], dtype="f32").count()
+    m, n, k = run.sizes
+    return Gemm(m=m, n=n, k=k, dtype=run.dtype).count()
 
 
-def _team(twins: list[Choice], size: int) -> Choice:
+def _team(twins: list[_Member], size: int) -> Choice:
     """The fastest `size` of them, who all wait for the slowest."""
-    members = sorted(twins, key=lambda choice: choice.time_s)[:size]
-    return members[-1]._replace(labels=tuple(member.labels[0] for member in members))
+    members = sorted(twins, key=lambda member: member[0].time_s)[:size]
+    return members[-1][0]._replace(labels=tuple(label for _, label in members))

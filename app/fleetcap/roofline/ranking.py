@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -104,9 +105,8 @@ def rank(
             reason = outcome if isinstance(outcome, str) else _in_words(outcome)
             skipped.append(Skipped(reason=reason, **{str(subject): name}))
     fastest = heapq.nsmallest(limit, chosen, key=lambda pair: pair[1].time_s)
-    results = [
-        describe(predictor, choice).model_copy(update={subject: name}) for name, choice in fastest
-    ]
+    described = cache(partial(describe, predictor))
+    results = [described(choice).model_copy(update={subject: name}) for name, choice in fastest]
     return Ranking(results, len(chosen), skipped, skipped_total)
 
 

@@ -56,9 +56,10 @@ async def get_host_roofline(
 ) -> Rooflines:
     """Each device's peak, bandwidth and ridge, and what it attains at an intensity."""
     entry = inventory.fleet.entry(name)
-    rows = device_rooflines(
-        entry.host.capabilities, entry.calibration, dtype=dtype, intensity=intensity
-    )
+    # The index keeps a calibration's times, but not its dates.
+    records = await inventory.records([name]) if entry.timings else []
+    calibration = records[0].profile.calibration if records else None
+    rows = device_rooflines(entry.host.capabilities, calibration, dtype=dtype, intensity=intensity)
     if entry.host.status == "conflict":
         reason = "two machines report under this name"
         rows = [DeviceRoofline(device=row.device, dtype=row.dtype, reason=reason) for row in rows]

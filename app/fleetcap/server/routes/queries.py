@@ -1,6 +1,5 @@
 """The hosts that match a query: listed, named, counted and accounted for."""
 
-from bisect import bisect_right
 from typing import Annotated, Any, get_args
 
 from fastapi import Depends, Query
@@ -9,6 +8,7 @@ from pyroaring import BitMap
 from fleetcap.api.hosts import HostPage, HostSummary, Names, summarise
 from fleetcap.api.surveys import ClauseCounts, Facet, Facets, FacetValue, FleetExplanation
 from fleetcap.errors import FleetcapError
+from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.fleet import Fleet
 from fleetcap.inventory.index import Selection
 from fleetcap.inventory.survey import Share, clause_effects, shares
@@ -18,6 +18,8 @@ from fleetcap.query.fields import ABSENT, Field
 from fleetcap.server.parameters import InventoryDep, QueryDep, v1_router
 
 router = v1_router("queries")
+
+USUALLY_LISTED, MOST_LISTED = 100, 1000
 
 _REASONS: dict[str, LeftOut] = {reason: reason for reason in get_args(LeftOut)}
 
@@ -35,7 +37,7 @@ async def _include(
 
 
 Include = Annotated[list[LeftOut], Depends(_include)]
-Limit = Annotated[int, Query(ge=1, le=1000)]
+Limit = Annotated[int, Query(ge=1, le=MOST_LISTED)]
 
 
 @router.get("/names")
@@ -52,21 +54,25 @@ async def find_hosts(
     inventory: InventoryDep,
     query: QueryDep,
     include: Include,
-    limit: Limit = 100,
+    limit: Limit = USUALLY_LISTED,
     cursor: Annotated[str, Query(description="The previous page's `next_cursor`.")] = "",
 ) -> HostPage:
     """A page of matches, by name."""
     fleet = inventory.fleet
     selection = fleet.select(query)
+    page, entries = page_without_hosts(fleet, selection, include, limit, cursor)
+    page.hosts = [_summary(fleet, entry, selection, include) for entry in entries]
+    return page
+
+
+def page_without_hosts(
+    fleet: Fleet, selection: Selection, include: list[LeftOut], limit: int, cursor: str
+) -> tuple[HostPage, list[Entry]]:
     listed = _listed(selection, include)
-    names = fleet.names(listed)
-    start = bisect_right(names, cursor)
-    page = names[start : start + limit]
-    return HostPage(
-        hosts=[_summary(fleet, name, selection, include) for name in page],
-        next_cursor=page[-1] if start + limit < len(names) else None,
-        **_counts(fleet, selection, listed),
-    )
+    entries = fleet.page(listed, limit + 1, after=cursor)
+    next_cursor = entries[limit - 1].host.name if len(entries) > limit else None
+    counts = _counts(fleet, selection, listed)
+    return HostPage(hosts=[], next_cursor=next_cursor, **counts), entries[:limit]
 
 
 @router.get("/explain")
@@ -129,8 +135,10 @@ def _counts(fleet: Fleet, selection: Selection, listed: BitMap) -> dict[str, Any
     return {"total": len(listed), "catalog_version": fleet.catalog.version, **left_out}
 
 
-def _summary(fleet: Fleet, name: str, selection: Selection, include: list[LeftOut]) -> HostSummary:
-    entry = fleet.entry(name)
+def _summary(
+    fleet: Fleet, entry: Entry, selection: Selection, include: list[LeftOut]
+) -> HostSummary:
+    name = entry.host.name
     reasons = (reason for reason in include if fleet.holds(getattr(selection, reason), name))
     return summarise(
         entry.host,
