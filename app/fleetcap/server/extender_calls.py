@@ -160,6 +160,6 @@ def _read_node_list(scanner: _Scanner) -> list[tuple[str | None, memoryview]]:
 
 def _name_of(node: object) -> str | None:
     match node:
-        case {"metadata": {"name": str(name)}}:
+        case {"metadata": {"name": str(name)}} if name.isascii():
             return name
     return None
