@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.needs import lacking
 
-pytest_plugins = ["tests.support.servers", "tests.support.demo"]
+pytest_plugins = ["tests.support.servers", "tests.support.access", "tests.support.demo"]
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,13 @@ WORKLOADS = [
     {"kind": "gemm", "m": 8, "n": 8, "k": 8, "dtype": "f32"},
     {"kind": "gemm", "m": 512, "n": 512, "k": 512, "dtype": "nvfp4"},
     {"kind": "op", "op": "softmax", "inputs": ["cuda:1|f16|dense|row_major|4096x4096"]},
-    {"kind": "llm", "model": "llama-3.1-70b", "weights": "fp8", "tensor_parallel": 2},
+    {
+        "kind": "llm",
+        "model": "llama-3.1-70b",
+        "weights": "fp8",
+        "tensor_parallel": 2,
+        "output_tokens": 9,
+    },
 ]
 
 

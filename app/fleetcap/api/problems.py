@@ -26,6 +26,7 @@ _STATUS_BY_CODE = {
     "enrolment.name_taken": 409,
     "changes.cursor_expired": 410,
     "request.too_large": 413,
+    "profile.too_large": 413,
     "import.too_large": 413,
     "request.url_too_long": 414,
     "request.too_frequent": 429,

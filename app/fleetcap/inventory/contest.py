@@ -1,7 +1,10 @@
 """Ranks many hosts for a workload, and looks closely only at those that could be listed."""
 
-from collections import defaultdict
+import math
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator
+from operator import itemgetter
 
 from pyroaring import BitMap
 
@@ -10,7 +13,7 @@ from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.grains import grain_of
 from fleetcap.inventory.rivals import Group
 from fleetcap.inventory.roster import Roster
-from fleetcap.roofline.predictor import Choice, Predictor
+from fleetcap.roofline.predictor import Choice, Machine, Predictor
 from fleetcap.roofline.ranking import Candidate, Ranking, rank
 
 _QUICK_GROUPS = 300
@@ -35,7 +38,7 @@ class Contest:
         self._groups = groups
 
     def is_quick(self, predictor: Predictor) -> bool:
-        singly = (group for group in self._groups if self._goes_host_by_host(group, predictor))
+        singly = (g for g in self._groups if g.machine.timings or _is_a_close_call(g, predictor))
         return len(self._groups) + sum(len(group.members) for group in singly) <= _QUICK_GROUPS
 
     def detached(self) -> "Contest":
@@ -44,47 +47,55 @@ class Contest:
 
     def rank(self, predictor: Predictor, limit: int) -> Ranking:
         """As if every host were ranked, with ties by name."""
-        timed: defaultdict[float, list[BitMap]] = defaultdict(list)
-        hopefuls: list[tuple[float, BitMap]] = []
-        for group in self._groups:
-            if _is_a_close_call(group, predictor):
-                self._time_each(group.members, predictor, timed)
-            elif isinstance(choice := predictor.best(group.machine), Choice):
-                if group.machine.timings:
-                    hopefuls.append((choice.time_s * _OPTIMISM, group.members))
-                else:
-                    timed[choice.time_s].append(group.members)
-        able = union([*(one for sets in timed.values() for one in sets), *(s for _, s in hopefuls)])
-
-        to_beat = _time_of_place(timed, limit)
-        for count, (best_s, members) in enumerate(sorted(hopefuls, key=lambda pair: pair[0])):
-            if best_s > to_beat:
+        groups = [part for group in self._groups for part in self._of_one_fate(group, predictor)]
+        bounded = [(predictor.least_s(group.machine), group) for group in groups]
+        hopefuls = sorted((pair for pair in bounded if pair[0] < math.inf), key=itemgetter(0))
+        leaders = _Leaders(limit)
+        for least_s, group in hopefuls:
+            if least_s > leaders.last_s:
                 break
-            self._time_each(members, predictor, timed)
-            if count & (count + 1) == 0:  # Ever more seldom, since it sorts them all.
-                to_beat = _time_of_place(timed, limit)
+            time_s = _time_s(predictor, group.machine)
+            if not group.machine.timings:
+                leaders.add(time_s, group.members)
+            elif time_s * _OPTIMISM <= leaders.last_s:
+                for one in self._singly(group):
+                    leaders.add(_time_s(predictor, one.machine), one.members)
 
-        skipped = self._slots - able
-        listed = [*self._fastest(timed, limit), *self._roster.first(skipped, limit)]
+        skipped = self._slots - union([group.members for _, group in hopefuls])
+        listed = [*leaders.slots(self._roster), *self._roster.first(skipped, limit)]
         ranking = rank(predictor, map(candidate, self._roster.entries(listed)), "host", limit)
-        return ranking._replace(total=len(able), skipped_total=len(skipped))
+        return ranking._replace(total=len(self._slots) - len(skipped), skipped_total=len(skipped))
 
-    def _goes_host_by_host(self, group: Group, predictor: Predictor) -> bool:
-        return bool(group.machine.timings) or _is_a_close_call(group, predictor)
+    def _of_one_fate(self, group: Group, predictor: Predictor) -> list[Group]:
+        return self._singly(group) if _is_a_close_call(group, predictor) else [group]
 
-    def _time_each(
-        self, slots: BitMap, predictor: Predictor, timed: defaultdict[float, list[BitMap]]
-    ) -> None:
-        for slot in slots:
-            if isinstance(choice := predictor.best(self._roster.entry(slot).machine), Choice):
-                timed[choice.time_s].append(BitMap([slot]))
+    def _singly(self, group: Group) -> list[Group]:
+        entry = self._roster.entry
+        return [Group(entry(slot).machine, frozenset(), BitMap([slot])) for slot in group.members]
 
-    def _fastest(self, timed: dict[float, list[BitMap]], limit: int) -> Iterator[int]:
-        for time_s in sorted(timed):
-            slots = self._roster.first(union(timed[time_s]), limit)
-            yield from slots
-            if (limit := limit - len(slots)) == 0:
-                return
+
+class _Leaders:
+    """The fastest hosts so far, and any that tie with the last of them."""
+
+    def __init__(self, places: int) -> None:
+        self.last_s = math.inf
+        self._places = places
+        self._times_s: list[float] = []
+        self._slots: dict[float, BitMap] = {}
+
+    def add(self, time_s: float, slots: BitMap) -> None:
+        if time_s > self.last_s:
+            return
+        self._slots[time_s] = self._slots.get(time_s, BitMap()) | slots
+        place = bisect(self._times_s, time_s)
+        self._times_s[place:place] = [time_s] * min(len(slots), self._places)
+        del self._times_s[self._places :]
+        if len(self._times_s) == self._places:
+            self.last_s = self._times_s[-1]
+
+    def slots(self, roster: Roster) -> Iterator[int]:
+        for time_s, places in Counter(self._times_s).items():
+            yield from roster.first(self._slots[time_s], places)
 
 
 def _is_a_close_call(group: Group, predictor: Predictor) -> bool:
@@ -93,8 +104,6 @@ def _is_a_close_call(group: Group, predictor: Predictor) -> bool:
     return bool(needed) and grain_of(needed) in group.sizes
 
 
-def _time_of_place(timed: dict[float, list[BitMap]], place: int) -> float:
-    for time_s in sorted(timed):
-        if (place := place - sum(map(len, timed[time_s]))) <= 0:
-            return time_s
-    return float("inf")
+def _time_s(predictor: Predictor, machine: Machine) -> float:
+    choice = predictor.best(machine)
+    return choice.time_s if isinstance(choice, Choice) else math.inf

@@ -43,6 +43,12 @@ def rating_for(work: Work, ceilings: Ceilings) -> Rating | str:
     return Rating(dtype, Rate(peak.per_s * gain, sparse.basis, sparse.note), bandwidth)
 
 
+def bound_s(work: Work, rating: Rating) -> float:
+    """The plain roofline."""
+    peak, bandwidth = rating.peak.per_s * work.gpus, rating.bandwidth.per_s * work.gpus
+    return max(work.flops / peak, work.bytes / bandwidth)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Estimate:
     work: Work
@@ -58,11 +64,13 @@ class Estimate:
 
     @property
     def bound_s(self) -> float:
-        return max(self._compute_s, self._memory_s)
+        return bound_s(self.work, self.rating)
 
     @property
     def bottleneck(self) -> Bottleneck:
-        return "memory" if self._memory_s > self._compute_s else "compute"
+        _, peak, bandwidth = self.rating
+        is_starved = self.work.bytes / bandwidth.per_s > self.work.flops / peak.per_s
+        return "memory" if is_starved else "compute"
 
     def phases_s(self, bandwidth_factor: float = 1) -> tuple[float, ...]:
         """The form's own times, before the bound is applied: a language model has two."""
@@ -70,14 +78,6 @@ class Estimate:
         if isinstance(self.shape, Generation):
             return llm_phases(self.shape, chip, self.parameters)
         return (FORMS[self.form].time(self.shape, chip, self.parameters),)
-
-    @property
-    def _compute_s(self) -> float:
-        return self.work.flops / (self.rating.peak.per_s * self.work.gpus)
-
-    @property
-    def _memory_s(self) -> float:
-        return self.work.bytes / (self.rating.bandwidth.per_s * self.work.gpus)
 
 
 def estimate(work: Work, kind: CpuKind | GpuKind, rating: Rating, model: Model) -> Estimate:
@@ -93,11 +93,10 @@ def estimate(work: Work, kind: CpuKind | GpuKind, rating: Rating, model: Model) 
     if isinstance(work.shape, Generation) or (has_sms and work.form != "stream"):
         form, shape, fit = work.form, work.shape, model.fits[work.form]
         parameters = FORMS[form].parameters(**fit.values(case))
-        if fit.evidence(case) == "none":
+        if (fitted_on := fit.evidence(case)) == "none":
             untimed.append(case.subject)
         if not untimed:
-            evidence = fit.evidence(case)
-            interval = fit.intervals[evidence]
+            evidence, interval = fitted_on, fit.intervals[fitted_on]
     else:
         form, shape = "stream", Stream(work.flops, work.bytes, work.shape.eager)
         parameters = assumed.stream[sort]

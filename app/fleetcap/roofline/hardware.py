@@ -1,5 +1,6 @@
 """The devices that a job could be given, and the ceilings that hold on each."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -81,6 +82,29 @@ def gpus_of(gpus: tuple[GpuCapabilities, ...] | None, timings: Timings | None) -
             device = Device(*device[:3], timings.on(label))
         devices[label] = device
     return devices
+
+
+def alike_gpus(
+    gpus: tuple[GpuCapabilities, ...], timings: Timings | None, cuda_ordinal: int | None
+) -> Mapping[Device, tuple[str, ...]]:
+    """The labels of each distinct GPU, or of just the one that CUDA gives this number."""
+    return (_alike_gpus if timings else _alike_plain_gpus)(gpus, timings, cuda_ordinal)
+
+
+def _alike_gpus(
+    gpus: tuple[GpuCapabilities, ...], timings: Timings | None, cuda_ordinal: int | None
+) -> Mapping[Device, tuple[str, ...]]:
+    devices = list(gpus_of(gpus, timings).items())
+    if cuda_ordinal is not None:
+        nvidia = [(label, gpu) for label, gpu in devices if gpu.kind.vendor == "nvidia"]
+        devices = nvidia[cuda_ordinal : cuda_ordinal + 1]
+    labels: dict[Device, tuple[str, ...]] = {}
+    for label, device in devices:
+        labels[device] = (*labels.get(device, ()), label)
+    return labels
+
+
+_alike_plain_gpus = lru_cache(maxsize=4096)(_alike_gpus)
 
 
 @lru_cache(maxsize=8192)

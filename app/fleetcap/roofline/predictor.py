@@ -4,15 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
 from fleetcap.catalog.capabilities import CpuKind, GpuCapabilities, GpuKind
 from fleetcap.catalog.vocabulary import Target
-from fleetcap.roofline.estimates import Estimate, estimate, rating_for
+from fleetcap.roofline.estimates import Estimate, Rating, bound_s, estimate, rating_for
 from fleetcap.roofline.formats import FORMATS
-from fleetcap.roofline.hardware import CPU, Device, cpu_of, gpus_of
+from fleetcap.roofline.hardware import CPU, Device, alike_gpus, cpu_of
 from fleetcap.roofline.llm import Llm
 from fleetcap.roofline.parameters import Model
 from fleetcap.roofline.tensors import ANY_DEVICE
@@ -28,6 +29,7 @@ _BALANCE_STEP = 0.005
 _COPY = 3  # the distance of a copy, beyond that of any product
 _REMEMBERED = 4096  # a ceiling from a calibration makes a device unlike any other
 _LISTED_MEMORY_SLACK = 1.1  # a card may have more than its target, as it does with ECC off
+_TIME = attrgetter("time_s")
 
 
 class Machine(NamedTuple):
@@ -59,7 +61,21 @@ class Refusal(NamedTuple):
 
 Outcome = Choice | tuple[Refusal, ...]
 
-_Member = tuple[Choice, str]
+
+class _Able(NamedTuple):
+    """Alike devices of one host that can do the work."""
+
+    device: Device
+    labels: tuple[str, ...]
+    kind: CpuKind | GpuKind
+    """With the ceilings that hold for this work."""
+    rating: Rating
+
+
+class _LineUp(NamedTuple):
+    teams: list[list[_Able]]
+    """Each has enough devices of one model."""
+    refusals: tuple[Refusal, ...] = ()
 
 
 class Predictor:
@@ -73,94 +89,76 @@ class Predictor:
         self.work = workload.count()
         self._model = model
         self._targets = targets or {}
-        self._estimate = lru_cache(_REMEMBERED)(self._estimate_afresh)
+        self._rating = lru_cache(_REMEMBERED)(self._rating_afresh)
+        self._estimate = lru_cache(_REMEMBERED)(
+            lambda kind, rating: estimate(self.work, kind, rating, model)
+        )
         self._phases_s = lru_cache(_REMEMBERED)(Estimate.phases_s)
         self._yardstick = lru_cache(_REMEMBERED)(self._yardstick_afresh)
-        self._on_device = lru_cache(_REMEMBERED)(self._on_device_afresh)
-        self._on_plain_gpus = cache(lambda gpus: self._on_gpus(gpus, None))
+        self._gpu_line_up = lru_cache(_REMEMBERED)(self._gpu_line_up_afresh)
+        self._on_gpus = lru_cache(_REMEMBERED)(self._on_gpus_afresh)
 
     def best(self, machine: Machine) -> Outcome:
         """The fastest way to run on `machine`, or why each of its devices cannot."""
-        cpu, memory_bytes, gpus, timings = machine
-        on_gpus = self._on_gpus(gpus, timings) if timings else self._on_plain_gpus(gpus)
+        on_gpus, cpu = self._on_gpus(machine.gpus, machine.timings), self._cpu_line_up(machine)
+        if not isinstance(on_gpus, Choice):
+            return self._time(cpu.teams[0]) if cpu.teams else on_gpus + cpu.refusals
+        if self._least_s(cpu) >= on_gpus.time_s:
+            return on_gpus
+        return min(on_gpus, self._time(cpu.teams[0]), key=_TIME)
+
+    def least_s(self, machine: Machine) -> float:
+        """At most the time of `best`, and far quicker to tell. Infinite where it cannot run."""
+        gpus = self._gpu_line_up(machine.gpus, machine.timings)
+        return min(self._least_s(gpus), self._least_s(self._cpu_line_up(machine)))
+
+    def _least_s(self, line_up: _LineUp) -> float:
+        bounds_s = (bound_s(self.work, able.rating) for team in line_up.teams for able in team)
+        return min(bounds_s, default=math.inf)
+
+    def _cpu_line_up(self, machine: Machine) -> _LineUp:
         work = self.work
-        if cpu is None and work.device.endswith("cpu"):
-            return (Refusal((), "it is not a CPU"),)
-        needs_a_gpu = work.device.startswith("cuda") or work.gpus > 1 or work.engine == "trtllm"
-        if cpu is None or needs_a_gpu:
-            return on_gpus
-        device = cpu_of(cpu, memory_bytes, timings)
-        if isinstance(on_gpus, Choice) and on_gpus.time_s <= self._least_s(device):
-            return on_gpus
-        on_cpu = self._on_device(device)
-        if isinstance(on_cpu, str):
-            return on_gpus if isinstance(on_gpus, Choice) else (*on_gpus, Refusal((CPU,), on_cpu))
-        is_beaten = isinstance(on_gpus, Choice) and on_gpus.time_s <= on_cpu.time_s
-        return on_gpus if is_beaten else on_cpu._replace(labels=(CPU,))
+        if machine.cpu is None:
+            return _refused("it is not a CPU") if work.device.endswith("cpu") else _LineUp([])
+        if work.device.startswith("cuda") or work.gpus > 1 or work.engine == "trtllm":
+            return _LineUp([])
+        able = self._admit(cpu_of(machine.cpu, machine.memory_bytes, machine.timings), (CPU,))
+        return _LineUp([[able]]) if isinstance(able, _Able) else _LineUp([], (able,))
 
-    def _least_s(self, device: Device) -> float:
-        """No time is below the plain roofline, which is far quicker to tell than an estimate."""
-        rating = rating_for(self.work, device.ceilings)
-        if isinstance(rating, str):
-            return math.inf
-        return max(self.work.flops / rating.peak.per_s, self.work.bytes / rating.bandwidth.per_s)
-
-    def _on_gpus(self, gpus: Gpus, timings: Timings | None) -> Outcome:
-        if self.work.device.endswith("cpu"):
-            return ()
-        labels_of: defaultdict[Device, list[str]] = defaultdict(list)
-        for label, device in self._addressed(gpus_of(gpus, timings)).items():
-            labels_of[device].append(label)
-        if not labels_of:
-            wanted = "GPU" if self.work.device == ANY_DEVICE else self.work.device
-            return (
-                Refusal((), "its GPUs are not known" if gpus is None else f"it has no {wanted}"),
-            )
+    def _gpu_line_up_afresh(self, gpus: Gpus, timings: Timings | None) -> _LineUp:
+        wanted, needed = self.work.device, self.work.gpus
+        if wanted.endswith("cpu"):
+            return _LineUp([])
+        if gpus is None:
+            return _refused("its GPUs are not known")
+        ordinal = None if wanted == ANY_DEVICE else int(wanted.removeprefix("cuda:"))
+        if not (alike := alike_gpus(gpus, timings, ordinal)):
+            return _refused(f"it has no {'GPU' if ordinal is None else wanted}")
         refusals: list[Refusal] = []
-        twins: defaultdict[object, list[_Member]] = defaultdict(list)
-        for device, labels in labels_of.items():
-            outcome = self._on_device(device)
-            if isinstance(outcome, str):
-                refusals.append(Refusal(tuple(labels), outcome))
+        models: defaultdict[object, list[_Able]] = defaultdict(list)
+        for device, labels in alike.items():
+            if isinstance(able := self._admit(device, labels), _Able):
+                models[device.name, able.rating.peak.per_s].append(able)
             else:
-                model = device.name, outcome.estimate.rating.peak.per_s
-                twins[model] += [(outcome, label) for label in labels]
-        needed = self.work.gpus
-        if teams := [_team(team, needed) for team in twins.values() if len(team) >= needed]:
-            return min(teams, key=lambda team: team.time_s)
-        if twins:
-            most = plural(max(map(len, twins.values())), "usable GPU")
+                refusals.append(able)
+        teams = [team for team in models.values() if _size(team) >= needed]
+        if models and not teams:
+            most = plural(max(map(_size, models.values())), "usable GPU")
             refusals.append(Refusal((), f"it has {most} of one model, and needs {needed}"))
-        return tuple(refusals)
+        return _LineUp(teams, tuple(refusals))
 
-    def _addressed(self, gpus: dict[str, Device]) -> dict[str, Device]:
-        """CUDA numbers only NVIDIA's GPUs."""
-        if self.work.device == ANY_DEVICE:
-            return gpus
-        ordinal = int(self.work.device.removeprefix("cuda:"))
-        nvidia = [(label, gpu) for label, gpu in gpus.items() if gpu.kind.vendor == "nvidia"]
-        return dict(nvidia[ordinal : ordinal + 1])
-
-    def _on_device_afresh(self, device: Device) -> Choice | str:
-        """With no labels yet. Or else why it cannot."""
+    def _admit(self, device: Device, labels: tuple[str, ...]) -> _Able | Refusal:
         kind, ceilings = device.kind, device.ceilings
         if ceilings is not kind.ceilings:
             kind = replace(kind, ceilings=ceilings)
-        found = device.unusable or self._estimate(kind)
-        if isinstance(found, str):
-            return found
+        rating = device.unusable or self._rating(kind)
+        if isinstance(rating, str):
+            return Refusal(labels, rating)
         if shortage := self._shortage(device):
-            return shortage
-        slowdown = self._slowdown(kind, device.timings, found.rating.dtype)
-        compute, memory = slowdown or (1, 1)
-        # All of the time stretches as the products did, but for the memory's part in it.
-        balance = round(math.log(compute / memory) / _BALANCE_STEP) * _BALANCE_STEP
-        phases_s = self._phases_s(found, math.exp(balance))
-        # Only a benchmark that rereads its operands from L2 beats the bound.
-        time_s = max(compute * sum(phases_s), found.bound_s)
-        return Choice(time_s, (), device, found, phases_s, slowdown is not None)
+            return Refusal(labels, shortage)
+        return _Able(device, labels, *rating)
 
-    def _estimate_afresh(self, kind: CpuKind | GpuKind) -> Estimate | str:
+    def _rating_afresh(self, kind: CpuKind | GpuKind) -> tuple[CpuKind | GpuKind, Rating] | str:
         work = self.work
         if work.engine == "trtllm" and kind.vendor != "nvidia":
             return "TensorRT-LLM runs only on NVIDIA's GPUs"
@@ -170,7 +168,31 @@ class Predictor:
             bandwidth = kind.portable.bandwidth or kind.ceilings.bandwidth  # or a calibration's
             kind = replace(kind, ceilings=replace(kind.portable, bandwidth=bandwidth))
         rating = rating_for(work, kind.ceilings)
-        return rating if isinstance(rating, str) else estimate(work, kind, rating, self._model)
+        return rating if isinstance(rating, str) else (kind, rating)
+
+    def _on_gpus_afresh(self, gpus: Gpus, timings: Timings | None) -> Outcome:
+        teams, refusals = self._gpu_line_up(gpus, timings)
+        return min(map(self._time, teams), key=_TIME) if teams else refusals
+
+    def _time(self, team: list[_Able]) -> Choice:
+        """The fastest that it takes, who all wait for the slowest."""
+        labels: tuple[str, ...] = ()
+        for choice in sorted(map(self._time_alone, team), key=_TIME):
+            if len(labels := labels + choice.labels) >= self.work.gpus:
+                break
+        return Choice(choice.time_s, labels[: self.work.gpus], *choice[2:])
+
+    def _time_alone(self, able: _Able) -> Choice:
+        device, labels, kind, rating = able
+        found = self._estimate(kind, rating)
+        slowdown = self._slowdown(kind, device.timings, rating.dtype)
+        compute, memory = slowdown or (1, 1)
+        # All of the time stretches as the products did, but for the memory's part in it.
+        balance = round(math.log(compute / memory) / _BALANCE_STEP) * _BALANCE_STEP
+        phases_s = self._phases_s(found, math.exp(balance))
+        # Only a benchmark that rereads its operands from L2 beats the bound.
+        time_s = max(compute * sum(phases_s), found.bound_s)
+        return Choice(time_s, labels, device, found, phases_s, slowdown is not None)
 
     def _listed_memory_bytes(self, kind: CpuKind | GpuKind) -> int | None:
         """An integrated GPU has whatever its host was built with."""
@@ -242,7 +264,9 @@ def _calibration_work(run: Run) -> Work:
     return Gemm(m=m, n=n, k=k, dtype=run.dtype).count()
 
 
-def _team(twins: list[_Member], size: int) -> Choice:
-    """The fastest `size` of them, who all wait for the slowest."""
-    members = sorted(twins, key=lambda member: member[0].time_s)[:size]
-    return members[-1][0]._replace(labels=tuple(label for _, label in members))
+def _size(team: list[_Able]) -> int:
+    return sum(len(able.labels) for able in team)
+
+
+def _refused(reason: str) -> _LineUp:
+    return _LineUp([], (Refusal((), reason),))

@@ -26,12 +26,14 @@ from fleetcap.profile import Profile
 from fleetcap.query.host import Status
 from fleetcap.server.auth import require_own_host
 from fleetcap.server.problems import problem_response
+from fleetcap.server.requests import declared_size
 from fleetcap.server.routes import predictions, queries, reports
 from fleetcap.server.settings import Settings
 
 _HEARTBEAT_PATH = re.compile(r"/v1/hosts/([a-z0-9][a-z0-9._-]{0,252})/heartbeat")
 _LIMITS = {str(limit): limit for limit in range(1, queries.MOST_LISTED + 1)}
 _LONGEST_BODY = 2**16
+_MOST_PIECES = 8
 _JSON = (b"content-type", b"application/json")
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -73,8 +75,8 @@ class Shortcuts:
             return await self._app(scope, receive, send)
         scope["route"], handle = shortcut
         read = [await receive()]
-        if read[0].get("more_body") and len(read[0]["body"]) < _LONGEST_BODY:
-            read.append(await receive())  # Many clients send the head and the body apart.
+        while read[-1].get("more_body") and len(read) < _MOST_PIECES:
+            read.append(await receive())
         try:
             if read[-1]["type"] != "http.request" or read[-1].get("more_body"):
                 raise _NotPlainError
@@ -93,7 +95,8 @@ class Shortcuts:
             return None
         if scope["method"] == "POST" and _HEARTBEAT_PATH.fullmatch(scope["path"]):
             return self._of_heartbeats
-        return self._by_request.get((scope["method"], scope["path"]))
+        shortcut = self._by_request.get((scope["method"], scope["path"]))
+        return shortcut if shortcut and (declared_size(scope) or 0) <= _LONGEST_BODY else None
 
     async def _heartbeat(self, scope: Scope, body: bytes) -> _Reply:
         name = scope["path"].split("/")[3]
