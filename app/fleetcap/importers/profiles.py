@@ -28,7 +28,7 @@ from fleetcap.profile.layers import OPERATOR
 _SOURCE = "fleetcap"
 _OWN_KEYS = frozenset({*Profile.model_fields, OPERATOR}) - {"name"}
 _TWO_LINES_OF_JSON = re.compile(r'^([ \t]*)\{ ?".*\n\s*?^\1\{ ?"', re.MULTILINE)
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\ud800-\udfff]")
 
 
 def _is_profile(keys: set[str]) -> bool:

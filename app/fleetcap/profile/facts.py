@@ -20,6 +20,7 @@ from fleetcap.profile.values import (
     Scheduler,
     Seconds,
     Text,
+    Unknown,
 )
 
 SCHEMA_VERSION = 1
@@ -29,6 +30,8 @@ class Facts(BaseModel):
     """An absent field means "not known". Fields of a newer agent are kept."""
 
     model_config = ConfigDict(extra="allow", frozen=True, use_attribute_docstrings=True)
+
+    __pydantic_extra__: dict[str, Unknown] = Field(init=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The known facts, as plain JSON values."""

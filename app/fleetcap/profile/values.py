@@ -1,9 +1,17 @@
 """The value types that profiles are made of, each with its bounds."""
 
+import math
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    StringConstraints,
+)
+from pydantic_core import CoreSchema, core_schema
 
 MAX_GPUS = 256
 MAX_PARTITIONS = 64
@@ -27,10 +35,29 @@ def host_name(text: str) -> str:
     return text.lower()
 
 
-def _only_numbers(value: Any) -> Any:
-    # Strict mode would refuse 80e9, and lax mode would take true and "80".
-    if isinstance(value, bool | str):
-        raise ValueError("should be a number")
+def _only_numbers(source: Any, schema_of: GetCoreSchemaHandler) -> CoreSchema:
+    """Strict mode would refuse 80e9, and lax mode would take true and "80".
+
+    A validator in Python would add half to the time that a profile takes.
+    """
+    number = core_schema.union_schema(
+        [core_schema.int_schema(strict=True), core_schema.float_schema(strict=True)],
+        mode="left_to_right",
+        custom_error_type="number_type",
+        custom_error_message="should be a number",
+    )
+    return core_schema.chain_schema([number, schema_of(source)])
+
+
+def _portable(value: Any, depth: int = 0) -> Any:
+    """No model checks a field of a newer agent, yet it must come back from an export."""
+    if isinstance(value, dict | list):
+        if depth >= MAX_UNKNOWN_DEPTH:
+            raise ValueError(f"should be nested at most {MAX_UNKNOWN_DEPTH} levels deep")
+        for inner in value.values() if isinstance(value, dict) else value:
+            _portable(inner, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("should hold only finite numbers")
     return value
 
 
@@ -38,7 +65,8 @@ def _matching(pattern: str, *, to_lower: bool = False) -> StringConstraints:
     return StringConstraints(pattern=pattern, to_lower=to_lower)
 
 
-_NUMBER = BeforeValidator(_only_numbers)
+_NUMBER = GetPydanticSchema(_only_numbers, lambda chain, describe: describe(chain["steps"][-1]))
+_INT64 = Field(json_schema_extra={"format": "int64"})
 
 HostName = Annotated[str, AfterValidator(host_name)]
 Text = Annotated[str, StringConstraints(max_length=1024)]
@@ -49,6 +77,8 @@ Scheduler = Annotated[str, _matching(r"^[a-z][a-z0-9_-]{0,31}$")]
 PciId = Annotated[str, _matching(r"^[0-9A-Fa-f]{4}:[0-9A-Fa-f]{4}$", to_lower=True)]
 ComputeCapability = Annotated[str, _matching(r"^[0-9]{1,3}\.[0-9]{1,2}$")]
 
+Unknown = Annotated[Any, AfterValidator(_portable)]
+
 Count = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
-Quantity = Annotated[int, Field(ge=0, lt=2**63, json_schema_extra={"format": "int64"}), _NUMBER]
+Quantity = Annotated[int, Field(ge=0, lt=2**63), _NUMBER, _INT64]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400, allow_inf_nan=False), _NUMBER]
