@@ -6,6 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from typing import IO
 
 from fleetcap.errors import FleetcapError
 from fleetcap.importers.format import invalid, too_large
@@ -22,11 +23,13 @@ _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[A-Za-z]|\][^\a\n]{0,256}\a
 _STRAY_BYTES = re.compile("[\udc80-\udcff]+")
 
 
-def text_pieces(data: bytes) -> Iterator[str]:
+def text_pieces(packed: IO[bytes]) -> Iterator[str]:
     """Unpacked and decoded, with `\\n` between lines. A piece ends with a line, if it can."""
-    _check_size(len(data))
-    packed = io.BytesIO(data)
-    stream = gzip.GzipFile(fileobj=packed) if data.startswith(GZIP_MAGIC) else packed
+    _check_size(packed.seek(0, io.SEEK_END))
+    packed.seek(0)
+    is_gzip = packed.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+    packed.seek(0)
+    stream = gzip.GzipFile(fileobj=packed, mode="rb") if is_gzip else packed
     try:
         opening = stream.read(512)
         _refuse_archive(opening)

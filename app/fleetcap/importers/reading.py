@@ -1,9 +1,10 @@
 """Any file that fleetcap can import, recognised by its content and read into layers."""
 
+import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 from pydantic import ValidationError
 
@@ -47,9 +48,9 @@ class Reading:
     notes: list[str]
 
 
-def read_file(data: bytes, *, name: str | None = None) -> Reading:
+def read_file(data: bytes | IO[bytes], *, name: str | None = None) -> Reading:
     """Read a file. `name` is the host that it describes, should it name none itself."""
-    pieces = text_pieces(data)
+    pieces = text_pieces(io.BytesIO(data) if isinstance(data, bytes) else data)
     head = next(pieces, "")
     file_format = recognise(head)
     collector = _Collector(name)

@@ -5,21 +5,24 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
+from fastapi import FastAPI
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleetcap.errors import FleetcapError
 from fleetcap.server.problems import problem_response
-from fleetcap.server.requests import MAX_JSON_BYTES
+from fleetcap.server.requests import MAX_JSON_BYTES, declared_size
 
 MAX_REQUESTS = 1024
 MAX_IMPORTS = 64
 MAX_EXPORTS_AT_ONCE = 8
 MAX_BODY_BYTES_IN_FLIGHT = 16 * 2**20
+MAX_SPOOLED_BYTES = 4 * 2**30
 SMALL_BODY_BYTES = 64 * 2**10
 LONGEST_WAIT_S = 30
 
 _STARTS_PER_TURN = 8
 _HEARTBEAT_BYTES = 2**10
+_EXPORT_PATHS = ("/v1/exports/", "/v1/discovery/")
 _VITAL_PATHS = ("/heartbeat", "/healthz", "/readyz", "/metrics")
 
 
@@ -82,6 +85,14 @@ class Turns:
             self._free.release()
 
 
+class ImportRoom:
+    """Uploads wait on disk, and one file at a time is read into memory."""
+
+    def __init__(self) -> None:
+        self.disk = Budget(MAX_SPOOLED_BYTES, "uploads")
+        self.turns = Turns(1, "imports")
+
+
 @dataclass
 class _Lane:
     """Requests of one kind, so that a flood of them leaves room for the other kinds."""
@@ -94,7 +105,12 @@ class _Lane:
     starts: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_STARTS_PER_TURN))
 
 
-class Limits:
+def limit(app: FastAPI) -> None:
+    app.state.import_room = ImportRoom()
+    app.add_middleware(_Limits)
+
+
+class _Limits:
     """ASGI middleware. Heartbeats and health checks pass it untouched."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -113,10 +129,10 @@ class Limits:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        path, size = scope["path"], _declared_size(scope)
+        path, size = scope["path"], declared_size(scope)
         if size is not None and size <= _HEARTBEAT_BYTES and path.endswith(_VITAL_PATHS):
             return await self._app(scope, receive, send)
-        fallback = self._exports if path.startswith("/v1/exports/") else self._others
+        fallback = self._exports if path.startswith(_EXPORT_PATHS) else self._others
         lane = self._lanes.get(path, fallback)
         lane.in_hand += 1
         try:
@@ -149,16 +165,6 @@ class Limits:
         asyncio.get_running_loop().call_soon(lane.starts.release)
         async with lane.turns.turn() if lane.turns else nullcontext():
             await self._app(scope, receive, send)
-
-
-def _declared_size(scope: Scope) -> int | None:
-    """None for a body that comes in chunks."""
-    for name, value in scope["headers"]:
-        if name == b"content-length":
-            return int(value.lstrip(b"0") or 0)
-        if name == b"transfer-encoding":
-            return None
-    return 0
 
 
 def _charged(receive: Receive, share: Share) -> Receive:

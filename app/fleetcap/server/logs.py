@@ -1,5 +1,6 @@
 """The server's log: one line for each event, as text or JSON, and never a secret."""
 
+import asyncio
 import json
 import logging
 import os
@@ -18,11 +19,17 @@ _SECRET = r"(?<=Bearer )[\w.~+/=-]+|(?<=password=)[^\s&,]+|(?<=://)[^\s/@:]*:[^\
 def start_logging(*, as_json: bool, admin_token: str | None) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter((_Json if as_json else _Text)(admin_token))
+    handler.addFilter(_is_not_a_cancellation)
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("fleetcap").setLevel(logging.INFO)
     # It warns of each malformed request, which would let any client fill the log.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+
+
+def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
+    """uvicorn takes a request that is cut off at shutdown for a crash."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 class _Formatter(logging.Formatter):

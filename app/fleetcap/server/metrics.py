@@ -22,7 +22,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from fleetcap import __version__
 from fleetcap.inventory.service import Inventory
 from fleetcap.query.host import Status
-from fleetcap.server.limits import Limits
+from fleetcap.server.limits import limit
 
 _BOUNDS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0)
 _OTHER = "other"
@@ -57,7 +57,7 @@ def instrument_beside(app: FastAPI, main: FastAPI) -> FastAPI:
 
 def _install(app: FastAPI, metrics: "Metrics") -> None:
     app.state.metrics = metrics
-    app.add_middleware(Limits)
+    limit(app)
     app.add_middleware(_Measuring, metrics=metrics)
 
 

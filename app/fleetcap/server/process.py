@@ -1,6 +1,7 @@
 """A server's life: it takes its ports, loads the fleet, serves, and stops in good order."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -35,6 +36,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # The event loop waits this long for a busy thread at each of a request's steps. Python's 5 ms
 # would leave it a few dozen heartbeats a second while a file is imported.
 _THREAD_SWITCH_S = 0.0002
+_GC_THRESHOLDS = (20_000, 20, 100)
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +61,7 @@ def serve(
         api = stack.enter_context(Endpoint(host, port, tls).bound("--host or --port"))
         side = stack.enter_context(extender.bound("--extender-listen")) if extender else None
         database = stack.enter_context(closing(Database(location)))
-        with _answering_probes(api):
+        with _answering_probes(api), _lasting_objects():
             inventory = Inventory(database)
         guarded = auth_is_on(inventory, settings)
         if not (guarded or is_loopback(host) or settings.allow_unauthenticated):
@@ -123,6 +125,19 @@ async def _drain(listeners: list[Listener], drain_s: float) -> None:
         awaited |= listener.requests
     await asyncio.wait(awaited)
     await asyncio.gather(*(listener.finish() for listener in listeners))
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Spares the collector from walking the whole fleet, while it loads and ever after."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(*_GC_THRESHOLDS)
 
 
 @contextmanager

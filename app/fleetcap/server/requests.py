@@ -1,6 +1,6 @@
 """Reads a request: its body within a size limit, and only the parameters that its route has."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
 from typing import Any, get_args, get_origin
 
 from fastapi import Request, Response
@@ -8,6 +8,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from fleetcap.errors import FleetcapError
 from fleetcap.units import format_size
@@ -16,21 +17,36 @@ MAX_JSON_BYTES = 8 * 2**20
 
 
 async def read_body(request: Request, most_bytes: int) -> bytes:
-    too_large = FleetcapError(
-        "request.too_large", f"this route takes a body of {format_size(most_bytes)} at most"
-    )
-    if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise too_large
-    chunks, size = [], 0
+    return b"".join([chunk async for chunk in stream_body(request, most_bytes)])
+
+
+async def stream_body(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
+    if (declared_size(request.scope) or 0) > most_bytes:
+        raise _too_large(most_bytes)
+    size = 0
     try:
         async for chunk in request.stream():
             size += len(chunk)
             if size > most_bytes:
-                raise too_large
-            chunks.append(chunk)
+                raise _too_large(most_bytes)
+            yield chunk
     except ClientDisconnect:
         raise FleetcapError("request.invalid", "the body was cut short") from None
-    return b"".join(chunks)
+
+
+def declared_size(scope: Scope) -> int | None:
+    """None for a body that comes in chunks."""
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            return int(value.lstrip(b"0") or 0)  # Python counts zeros towards its limit on digits.
+        if name == b"transfer-encoding":
+            return None
+    return 0
+
+
+def _too_large(most_bytes: int) -> FleetcapError:
+    message = f"this route takes a body of {format_size(most_bytes)} at most"
+    return FleetcapError("request.too_large", message)
 
 
 def raw_body(description: str, media_type: str) -> dict[str, Any]:

@@ -2,14 +2,11 @@
 
 import math
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleetcap.errors import FleetcapError
 
-_DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
-_DNS_NAME = re.compile(rf"(?=.{{1,253}}$){_DNS_LABEL}(\.{_DNS_LABEL})*")
 _INCLUDABLE = frozenset({"stale", "imported"})
 
 
@@ -33,6 +30,8 @@ class Settings:
     """The fleet is the demo's."""
 
     def __post_init__(self) -> None:
+        from fleetcap.exporters.labels import check_label_prefix  # Too slow for every command.
+
         if self.admin_token and not (self.admin_token.isascii() and self.admin_token.isprintable()):
             raise invalid_setting(
                 "FLEETCAP_ADMIN_TOKEN, or its file, should hold one line of printable ASCII, "
@@ -41,11 +40,7 @@ class Settings:
         check_amount("--requests-per-s", self.requests_per_s)
         check_amount("--history-days", self.history_days)
         check_amount("--retire-after-days", self.retire_after_days)
-        if not _DNS_NAME.fullmatch(self.label_prefix):
-            raise invalid_setting(
-                "--label-prefix should be a DNS name in lower case, such as fleetcap.io, "
-                f"not {self.label_prefix!r}"
-            )
+        check_label_prefix(self.label_prefix)
         if others := self.extender_include - _INCLUDABLE:
             raise invalid_setting(
                 f"--extender-include takes stale, imported or both, not {min(others)!r}"

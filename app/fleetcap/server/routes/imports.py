@@ -1,21 +1,28 @@
 """Files that hardware tools and schedulers print."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated
 
 from fastapi import Query, Request
 
 from fleetcap.api.imports import ImportReport, Origin, PruneReport, PruneRequest, SkippedEntry
+from fleetcap.errors import FleetcapError
 from fleetcap.importers.reading import MAX_FILE_BYTES, Reading, read_file
 from fleetcap.inventory import imports
 from fleetcap.inventory.batch import Batch
+from fleetcap.profile.layers import OPERATOR
+from fleetcap.server.auth import require_admin
+from fleetcap.server.limits import ImportRoom, Share
 from fleetcap.server.parameters import InventoryDep, v1_router
-from fleetcap.server.requests import raw_body, read_body
+from fleetcap.server.requests import raw_body, stream_body
 
 router = v1_router("imports")
 
 _PROFILES_PREVIEWED = 100
+_UNSPOOLED_BYTES = 256 * 2**10
 
 
 @router.post(
@@ -34,10 +41,14 @@ async def import_file(
     dry_run: bool = False,
 ) -> ImportReport:
     """Recognise a file by its content, and store it in one transaction."""
-    body = await read_body(request, MAX_FILE_BYTES)
-    reading = await asyncio.to_thread(read_file, body, name=name)
-    del body  # It can be far larger than what it says.
-    return await inventory.write(partial(_store, reading, origin, prune, dry_run))
+    room: ImportRoom = request.app.state.import_room
+    with room.disk.share() as share, SpooledTemporaryFile(_UNSPOOLED_BYTES) as upload:
+        await _spool(request, upload, share)
+        async with room.turns.turn():
+            reading = await asyncio.to_thread(read_file, upload, name=name)
+            if any(layer.source == OPERATOR for layer in reading.layers):
+                require_admin(request.scope, "import a file that holds an operator's edits")
+            return await inventory.write(partial(_store, reading, origin, prune, dry_run))
 
 
 @router.post("/imports/prune")
@@ -45,6 +56,19 @@ async def prune_imports(inventory: InventoryDep, request: PruneRequest) -> Prune
     """Drop the layers that an import of several files no longer gave."""
     drop = partial(imports.prune, keep=request.keep, origin=request.origin, dry_run=request.dry_run)
     return PruneReport(pruned=await inventory.write(drop))
+
+
+async def _spool(request: Request, upload: IO[bytes], share: Share) -> None:
+    try:
+        async for chunk in stream_body(request, MAX_FILE_BYTES):
+            share.grow(len(chunk))
+            upload.write(chunk)
+        upload.flush()
+    except OSError as error:
+        with suppress(OSError):  # Closing tries the write again.
+            upload.close()
+        message = f"the server cannot keep the upload: {error.strerror}. Gzip the file, or give "
+        raise FleetcapError("import.no_room", message + "the server room in TMPDIR") from None
 
 
 def _store(reading: Reading, origin: str, prune: bool, dry_run: bool, batch: Batch) -> ImportReport:
