@@ -83,3 +83,10 @@ def test_a_copy_without_links_still_shows_the_driver(tree):
     tree.card(address(0), driver=None, uevent="DRIVER=vfio-pci\nPCI_CLASS=30200")
 
     assert [gpu.state for gpu in detect(root=tree.root).gpus] == ["passthrough"]
+
+
+def test_the_graphics_of_an_intel_cpu_are_told_from_a_card(tree):
+    tree.card("0000:00:02.0", "8086:a780", "i915", kind=0x0300)
+    tree.card("0000:03:00.0", "8086:56c0", "i915", kind=0x0300)
+
+    assert [gpu.unified_memory for gpu in detect(root=tree.root).gpus] == [True, None]

@@ -17,6 +17,7 @@ _DISPLAY = 0x03
 _3D_CONTROLLER = 0x0302
 _ACCELERATOR = 0x1200  # an Instinct, but from any other maker an NPU or the like
 _CONSOLE_CHIPS = frozenset({"1002:4752", "1002:515e"})  # ATI's Rage XL and ES1000, in old servers
+_INTEL_INTEGRATED = ("intel", "0000:00:02.0")  # where an Intel CPU has its own graphics
 
 _PASSTHROUGH_DRIVERS = ("vfio", "pci-stub", "pciback")
 _COMPUTE_DRIVERS = {"nvidia": "nvidia", "amd": "amdgpu"}
@@ -69,6 +70,7 @@ def _read_gpu(host: Host, device: Path) -> Facts | None:
         state=state,
         state_reason=reason,
         driver_version=version,
+        unified_memory=(vendor, device.name) == _INTEL_INTEGRATED or None,
     )
 
 
