@@ -69,7 +69,7 @@ def export(
 
 
 def print_hostlist(server: str | None, query: str) -> None:
-    """`sbatch -w "$(...)"` ignores a failure, and takes an empty list for any node."""
+    """`sbatch -w "$(...)"` ignores the exit status, so a failure prints a node that is none."""
     listed = f"{_NO_NODE}\n"
     try:
         with connect(server) as client:

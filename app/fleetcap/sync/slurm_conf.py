@@ -22,28 +22,60 @@ _Settings = list[tuple[str, str]]
 
 def with_features(text: str, features: Mapping[str, Sequence[str]], prefix: str) -> str:
     """A line whose nodes differ becomes several, in the same order. All else stays as it is."""
-    written, inherited, line_number, has_nodes = [], "", 1, False
+    editor = _Editor(features, prefix)
+    written, line_number = [], 1
     for statement in _STATEMENT.findall(text):
-        lines = [statement]
-        if _NODE_LINE.match(statement):
-            has_nodes = True
-            try:
-                settings = _settings(statement)
-                own = [value.strip('"') for key, value in settings if key.lower() in _FEATURES]
-                had = own[-1] if own else inherited
-                if settings[0][1].strip('"').lower() == "default":
-                    inherited = had
-                elif split := _split(settings, had, features, prefix):
-                    ending = "\r\n" if statement.endswith("\r\n") else "\n"
-                    lines = [line + ending for line in (*_COMMENT.findall(statement), *split)]
-            except ValueError as error:
-                raise FleetcapError("slurm.bad_config", f"line {line_number}: {error}") from None
-        written += lines
+        try:
+            written.append(editor.edited(statement) if _NODE_LINE.match(statement) else statement)
+        except ValueError as error:
+            raise FleetcapError("slurm.bad_config", f"line {line_number}: {error}") from None
         line_number += statement.count("\n")
-    if not has_nodes:
-        message = "the file has no NodeName line: name the one that has, which it may Include"
+    if not editor.saw_nodes:
+        message = "the file defines no node: name the one that has the NodeName lines"
         raise FleetcapError("slurm.bad_config", message)
     return "".join(written)
+
+
+class _Editor:
+    def __init__(self, features: Mapping[str, Sequence[str]], prefix: str) -> None:
+        self._features = features
+        self._prefix = prefix
+        self._default = ""
+        self.saw_nodes = False
+
+    def edited(self, statement: str) -> str:
+        settings = _settings(statement)
+        given = {key.lower(): value.strip('"') for key, value in settings}
+        had = next((given[key] for key in _FEATURES if key in given), self._default)
+        if given["nodename"].lower() == "default":
+            self._default = had
+            return statement
+        self.saw_nodes = True
+        wanted = [self._wanted(node, had) for node in expand_hostlist(given["nodename"])]
+        if set(wanted) == {had}:
+            return statement
+        others = [(key, value) for key, value in settings if key.lower() not in _FEATURES]
+        ending = "\r\n" if statement.endswith("\r\n") else "\n"
+        lines = (*_COMMENT.findall(statement), *self._lines(others, wanted))
+        return "".join(line + ending for line in lines)
+
+    def _wanted(self, node: str, had: str) -> str:
+        ours = self._features.get(node.lower())
+        return had if ours is None else merged(had.split(","), ours, self._prefix)
+
+    def _lines(self, settings: _Settings, wanted: Sequence[str]) -> Iterator[str]:
+        lists = {key: _of_each_node(key, value, len(wanted)) for key, value in settings}
+        start = 0
+        for features, run in groupby(wanted):
+            end = start + len(list(run))
+            words = [
+                f"{key}={_part(key, lists[key][start:end]) or value}" for key, value in settings
+            ]
+            if features != self._default:
+                is_word = re.fullmatch(r"\S+", features)
+                words.append(f"Features={features}" if is_word else f'Features="{features}"')
+            yield " ".join(words)
+            start = end
 
 
 def _settings(statement: str) -> _Settings:
@@ -53,44 +85,22 @@ def _settings(statement: str) -> _Settings:
     return _SETTING.findall(body)
 
 
-def _split(
-    settings: _Settings, had: str, features: Mapping[str, Sequence[str]], prefix: str
-) -> list[str]:
-    """Nothing, where the line is right already."""
-    nodes = expand_hostlist(settings[0][1].strip('"'))
-    wanted = [
-        merged(had.split(","), features[node], prefix) if node in features else had
-        for node in map(str.lower, nodes)
-    ]
-    if set(wanted) == {had}:
-        return []
-    kept = [(key, value) for key, value in settings if key.lower() not in _FEATURES]
-    lists = {key: _each(key, value, len(nodes)) for key, value in kept}
-    return list(_lines(kept, lists, wanted))
-
-
-def _each(key: str, value: str, nodes: int) -> list[str] | None:
-    """Each node's own value, where the setting lists several."""
+def _of_each_node(key: str, value: str, nodes: int) -> list[str]:
+    """Empty where the nodes share the value."""
     value = value.strip('"')
-    if key.lower() not in _ONE_FOR_EACH_NODE or not re.search(r"[,\[]|^\d+-\d+$", value):
-        return None
-    values = expand_hostlist(f"[{value.strip('[]')}]" if key.lower() == "port" else value)
-    if len(values) < nodes and len(values) != 1:
+    if key.lower() == "port":
+        values = expand_hostlist(f"[{value.strip('[]')}]")
+    elif key.lower() in _ONE_FOR_EACH_NODE and re.search(r"[,\[]", value):
+        values = expand_hostlist(value) if "[" in value else value.split(",")
+    else:
+        return []
+    if 1 < len(values) < nodes:
         raise ValueError(f"{key} lists {len(values)} values for {nodes} nodes")
-    return values if len(values) > 1 else None
+    return values if len(values) > 1 else []
 
 
-def _lines(
-    settings: _Settings, lists: Mapping[str, list[str] | None], wanted: Sequence[str]
-) -> Iterator[str]:
-    start = 0
-    for features, run in groupby(wanted):
-        end = start + len(list(run))
-        words = [
-            f"{key}={hostlist_in_order(values[start:end]) if (values := lists[key]) else value}"
-            for key, value in settings
-        ]
-        # Stated even when empty, or the nodes would take those of NodeName=DEFAULT.
-        quoted = features if re.fullmatch(r"\S+", features) else f'"{features}"'
-        yield " ".join([*words, f"Features={quoted}"])
-        start = end
+def _part(key: str, values: Sequence[str]) -> str:
+    if key.lower() == "port" and len(values) > 1:
+        return f"[{','.join(values)}]"
+    is_ipv6 = any(":" in value for value in values)
+    return ",".join(values) if is_ipv6 else hostlist_in_order(values)

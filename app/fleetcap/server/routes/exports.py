@@ -96,7 +96,7 @@ def _groups(nodes: Sequence[Node]) -> list[NodeGroup]:
 async def _hostlist(inventory: Inventory, names: Sequence[str]) -> str:
     nodes = await nodes_in("slurm", inventory.fleet, names)
     if not nodes:
-        message = "no host matches, and Slurm would take an empty list for any node. "
+        message = "no host matches, and an empty list could send a job to any node. "
         raise FleetcapError("hostlist.empty", message + "`fleetcap explain` says why")
     return await asyncio.to_thread(hostlist, (node.name for node in nodes)) + "\n"
 
