@@ -1,5 +1,6 @@
 """The migrations, walked and compared with the tables on each database."""
 
+import json
 import subprocess
 import sys
 from contextlib import closing
@@ -9,12 +10,14 @@ import pytest
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import inspect
+from sqlalchemy import inspect, text
 
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory.database import Database
 from fleetcap.inventory.migrate import alembic_config, migrate
 from fleetcap.inventory.tables import metadata
+from tests.support.fleet import B200, profile
+from tests.support.history import timeline
 from tests.support.servers import environment
 
 
@@ -40,6 +43,31 @@ def test_migrations_go_down_and_up_again(migrated):
     migrate(migrated)
 
     assert set(inspect(migrated.engine).get_table_names()) > metadata.tables.keys()
+
+
+def test_the_first_format_migrates_with_its_data(database, start_server):
+    document = json.dumps(profile("node", B200, aliases={"slurm": "n1"}))
+    with closing(Database(database)) as old, old.transaction(writes=True) as connection:
+        command.upgrade(alembic_config(connection), "0001")
+        for statement in (
+            "UPDATE fleet SET revision = 2, clock = 5",
+            "INSERT INTO hosts VALUES ('node', 2, '[]', 0, 5, 1700000000)",
+            "INSERT INTO layers VALUES ('node', 'agent', '', :document, 1700000000)",
+            "INSERT INTO aliases VALUES ('n1', 'slurm', 'node')",
+            "INSERT INTO changes VALUES (1, 'node', 'agent', 'added', 1700000000)",
+            "INSERT INTO changes VALUES (2, 'node', 'agent', 'changed', 1700000001)",
+        ):
+            connection.execute(text(statement), {"document": document})
+
+    server = start_server(database, arguments=["--history-days", "0"])
+    assert server.names("nvfp4") == ["node"]
+    server.api.patch("/v1/hosts/node", json={"cordoned": True}).raise_for_status()
+
+    assert [change["summary"] for change in timeline(server, "node")] == [
+        "added",
+        "changed, with no record of how",
+        "cordoned",
+    ]
 
 
 def test_a_database_from_a_newer_release_is_refused(migrated):

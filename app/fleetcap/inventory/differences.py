@@ -7,11 +7,12 @@ read this. Sentences are not stored, but made on reading, which keeps them off t
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fleetcap.catalog.capabilities import Capabilities
-from fleetcap.catalog.usability import usable_features
+from fleetcap.catalog.usability import usable_features, why_unusable
+from fleetcap.inventory.pairing import ACROSS_HOSTS, ON_ONE_HOST, Key, pair_gpus
 from fleetcap.profile.layers import Document
 
 NO_DIFFERENCES = "[]"
@@ -27,12 +28,14 @@ _COMPARED_APART = frozenset({"boot_id", "gpus", "cordoned_gpus", "calibration", 
 _HOST_IDENTITY = frozenset({"name", "machine_id", "aliases", "calibration", "cordoned_gpus"})
 _GPU_IDENTITY = frozenset({"uuid", "serial", "pci_address"})
 _GPU_CONDITION = frozenset({"gpus.state", "gpus.state_reason", "gpus.cordoned"})
+_DRIVER = ("driver_version", "cuda_version", "rocm_version")
 _SLACK_BYTES = 64 * 2**20
 _SLACK_SHARE = 0.001
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
-_Key = Callable[[int, Document], Hashable]
+_Change = tuple[str, Any, Any]
+"""Field, before and after."""
 
 
 class Snapshot(NamedTuple):
@@ -70,7 +73,7 @@ def compare_hosts(one: Snapshot, other: Snapshot) -> list[Difference]:
     """Sets aside what differs even between twins."""
     gpus = (_anonymous_gpus(one), _anonymous_gpus(other))
     found = [
-        *_between_gpus(*gpus, (_in_place, _alike, _model, _position)),
+        *_between_gpus(*gpus, ACROSS_HOSTS),
         *_between_features(one, other),
         *_between_hosts(_anonymous(one.document), _anonymous(other.document)),
     ]
@@ -79,8 +82,7 @@ def compare_hosts(one: Snapshot, other: Snapshot) -> list[Difference]:
 
 def _changes(before: Snapshot, after: Snapshot) -> list[Difference]:
     old, new = before.document, after.document
-    keys = (_uuid, _address, _in_place, _alike, _position)
-    found = _between_gpus(_gpus(before), _gpus(after), keys)
+    found = _between_gpus(_gpus(before), _gpus(after), ON_ONE_HOST)
     cordons = old.get("cordoned_gpus"), new.get("cordoned_gpus")
     # The cordon of a GPU that is missing shows on no GPU.
     if cordons[0] != cordons[1] and all(one.field != "gpus.cordoned" for one in found):
@@ -93,12 +95,12 @@ def _changes(before: Snapshot, after: Snapshot) -> list[Difference]:
 
 
 def _between_hosts(old: Document, new: Document) -> Iterator[Difference]:
-    for key in _unequal_keys(old, new):
-        if key not in _COMPARED_APART:
+    for key in sorted((old.keys() | new.keys()) - _COMPARED_APART):
+        if old.get(key) != new.get(key):
             yield from _between_values(key, old.get(key), new.get(key))
     if old.get("rdma") != new.get("rdma"):
-        ports = ({port["name"]: port for port in host.get("rdma", ())} for host in (old, new))
-        yield from _between_values("rdma", *ports)
+        had, has = ({port["name"]: port for port in host.get("rdma", ())} for host in (old, new))
+        yield from _between_values("rdma", had, has)
 
 
 def _between_values(field: str, old: Any, new: Any, depth: int = 1) -> list[Difference]:
@@ -118,33 +120,54 @@ def _between_values(field: str, old: Any, new: Any, depth: int = 1) -> list[Diff
 
 def _between_features(before: Snapshot, after: Snapshot) -> list[Difference]:
     old, new = before.capabilities, after.capabilities
-    if (old.cpu, old.gpus, old.claims) == (new.cpu, new.gpus, new.claims):
+    same_gpus = old.gpus == new.gpus or _silicon(old) == _silicon(new)
+    if same_gpus and (old.cpu, old.claims) == (new.cpu, new.claims):
         return []
     had, has = usable_features(old), usable_features(new)
     return [] if had == has else _between_values("features", had, has)
 
 
+def _silicon(host: Capabilities) -> set[tuple[int, str | None]]:
+    """The catalog gives GPUs that differ only in their driver the same table of features."""
+    return {(id(gpu.whole.kind.features), why_unusable(gpu)) for gpu in set(host.gpus or ())}
+
+
 def _between_gpus(
-    old: list[Document] | None, new: list[Document] | None, keys: Sequence[_Key]
+    old: list[Document] | None, new: list[Document] | None, keys: Sequence[Key]
 ) -> list[Difference]:
     if old == new:
         return []
     if old is None or new is None:
         return [Difference("gpus", _count_by_name(old), _count_by_name(new))]
-    pairs = _paired(old, new, keys)
-    each = [(was, ("gpus", _card(old[was]), None)) for was in range(len(old)) if was not in pairs]
+    if shared := _shared_by_all(old, new):
+        return shared
+    pairs = pair_gpus(old, new, keys)
+    gone = (was for was in range(len(old)) if was not in pairs)
+    each: list[tuple[int, _Change]] = [(was, ("gpus", _card(old[was]), None)) for was in gone]
     if len(pairs) < len(new):
         added = sorted(set(range(len(new))) - set(pairs.values()))
         each += [(now, ("gpus", None, _card(new[now]))) for now in added]
     for was, now in pairs.items():
         each += [(now, change) for change in _between_cards(old[was], new[now])]
     found = _grouped(each, len(new))
-    if (order := list(pairs.values())) != sorted(order):
-        found.append(Difference("gpus.order", list(pairs), order))
+    if [old[was] for was in pairs] != [old[was] for was in sorted(pairs, key=pairs.__getitem__)]:
+        found.append(Difference("gpus.order", list(pairs), list(pairs.values())))
     return found
 
 
-def _between_cards(old: Document, new: Document) -> list[tuple[str, Any, Any]]:
+def _shared_by_all(old: list[Document], new: list[Document]) -> list[Difference]:
+    """A shortcut for the commonest change: every GPU has a new driver, and nothing else."""
+    if len(old) < 2 or len(old) != len(new):
+        return []
+    keys = [key for key in _DRIVER if old[0].get(key) != new[0].get(key)]
+    was, now = ({key: gpus[0].get(key) for key in keys} for gpus in (old, new))
+    for before, after in zip(old, new, strict=True):
+        if not (was.items() <= before.items() and before | now == after):
+            return []
+    return [Difference(f"gpus.{key}", was[key], now[key]) for key in keys]
+
+
+def _between_cards(old: Document, new: Document) -> list[_Change]:
     found = [(f"gpus.{key}", old.get(key), new.get(key)) for key in _unequal_keys(old, new)]
     if old.get("state") == new.get("state"):
         return found
@@ -152,57 +175,15 @@ def _between_cards(old: Document, new: Document) -> list[tuple[str, Any, Any]]:
     return [one for one in found if one[0] in _GPU_CONDITION or None not in one]
 
 
-def _grouped(each: list[tuple[int, tuple[str, Any, Any]]], gpu_count: int) -> list[Difference]:
+def _grouped(each: list[tuple[int, _Change]], gpu_count: int) -> list[Difference]:
     """What happened alike to several GPUs is one difference."""
-    groups: dict[str, tuple[tuple[str, Any, Any], list[int]]] = {}
+    groups: dict[str, tuple[_Change, list[int]]] = {}
     for position, change in each:
         groups.setdefault(repr(change), (change, []))[1].append(position)
     return [
         Difference(*change, None if change[0] != "gpus" and 1 < len(meant) == gpu_count else meant)
         for change, meant in groups.values()
     ]
-
-
-def _paired(old: list[Document], new: list[Document], keys: Sequence[_Key]) -> dict[int, int]:
-    """The new position for each old one, in order, by the first of `keys` on which they agree."""
-    pairs: dict[int, int] = {}
-    unpaired = dict(enumerate(new))
-    for key in keys:
-        if not unpaired or len(pairs) == len(old):
-            break
-        waiting: dict[Hashable, list[int]] = {}
-        for now, gpu in unpaired.items():
-            waiting.setdefault(key(now, gpu), []).append(now)
-        waiting.pop(None, None)
-        for was, gpu in enumerate(old):
-            if was not in pairs and (twins := waiting.get(key(was, gpu))):
-                pairs[was] = twins.pop(0)
-                del unpaired[pairs[was]]
-    return dict(sorted(pairs.items()))
-
-
-def _uuid(_position: int, gpu: Document) -> Hashable:
-    return gpu.get("uuid", "").lower() or None
-
-
-def _address(_position: int, gpu: Document) -> Hashable:
-    return gpu.get("pci_address")
-
-
-def _model(_position: int, gpu: Document) -> Hashable:
-    return gpu["vendor"], gpu.get("name")
-
-
-def _alike(position: int, gpu: Document) -> Hashable:
-    return _model(position, gpu), gpu.get("state")
-
-
-def _in_place(position: int, gpu: Document) -> Hashable:
-    return position, _model(position, gpu)
-
-
-def _position(position: int, _gpu: Document) -> Hashable:
-    return position
 
 
 def _gpus(host: Snapshot) -> list[Document] | None:

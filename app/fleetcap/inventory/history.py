@@ -19,6 +19,7 @@ _HEADLINES = {
     "catalog_changed": "the catalog's overlay changed",
     TRIMMED: "this and earlier changes were dropped, since the host has too many",
 }
+_ROUNDING_S = 1e-6  # A change's own time, as the API rounds it, must find that change.
 _CURSOR = re.compile(r"([0-9a-f]{1,15})-([0-9a-f]{1,15})")
 
 # Replicas need a row for a layer that changed beneath another, but people do not.
@@ -69,7 +70,7 @@ class _Place(NamedTuple):
     made_at_ms: int = 0
 
     @classmethod
-    def of(cls, row: Row[Any]) -> "_Place":
+    def of(cls, row: Row[*tuple[Any, ...]]) -> "_Place":
         return cls(row.revision, max(0, int(row.made_at * 1000)))
 
     @classmethod
@@ -109,13 +110,13 @@ def read_feed(connection: Connection, *, limit: int, cursor: str = "", since: fl
     return _page(rows, limit, end=newest.cursor)
 
 
-def _page(rows: Sequence[Row[Any]], limit: int, end: str | None) -> Page:
+def _page(rows: Sequence[Row[*tuple[Any, ...]]], limit: int, end: str | None) -> Page:
     more = len(rows) > limit
     next_cursor = _Place.of(rows[limit - 1]).cursor if more else end
     return Page([_change(row) for row in rows[:limit]], next_cursor, more)
 
 
-def _change(row: Row[Any]) -> Change:
+def _change(row: Row[*tuple[Any, ...]]) -> Change:
     found, omitted = read_differences(row.differences or NO_DIFFERENCES)
     described = [Described(*one, describe_change(one)) for one in found]
     sentences = [one.text for one in described] + [f"{omitted:,} more"] * bool(omitted)
@@ -160,7 +161,7 @@ def _last_before(connection: Connection, time: float, oldest: _Place, newest: _P
         middle = (low + high + 1) // 2
         later = _PLACES.where(changes.c.revision >= middle).order_by(changes.c.revision)
         row = connection.execute(later).first()
-        if row and row.made_at < time:
+        if row and row.made_at < time - _ROUNDING_S:
             low = row.revision
         else:
             high = middle - 1

@@ -63,7 +63,7 @@ def describe_contrast(difference: Difference, name: str, other: str) -> str:
         case ("gpus", None, dict(card)) if difference.gpus:
             return f"only {other} has {_which_gpus(difference.gpus)}: {_card(card)}"
         case (field, list(), list()) if field in WORD_SETS:
-            return _sets(difference, f"only {name} has", f"only {other} has")
+            return _sets(difference, *(f"only {one} is known to have" for one in (name, other)))
     ours, theirs = _values(difference)
     return f"{_noun(difference)}: {ours} on {name}, {theirs} on {other}"
 
@@ -121,7 +121,7 @@ def _value(field: str, value: Any) -> str:
             return _counted(value)
         case dict() if field.startswith(("rdma.", "probes.")):
             return _plain(value.get("state") or value.get("status") or "present")
-        case list() if field == "gpus.partitions":
+        case list() if field == "gpus.partitions" and all(isinstance(one, dict) for one in value):
             sizes = (_value("memory_bytes", part.get("memory_bytes")) for part in value)
             return _counted(Counter(sizes))
     return _plain(value)
