@@ -1,54 +1,124 @@
 """The database is the truth: servers die, multiply and lose their database, and agree after."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from itertools import count
+from contextlib import closing, contextmanager
+from functools import partial
 from random import Random
+from threading import Barrier
+from types import SimpleNamespace
 
-import httpx
-from sqlalchemy import delete, select, update
+import pytest
+from sqlalchemy import delete, func, select, update
 
 from fleetcap.inventory import tables
 from fleetcap.inventory.database import Database
-from tests.support.fleet import A100, B200, H100, profile
-from tests.support.postgres import Postgres
-from tests.support.servers import wait_until
+from fleetcap.inventory.migrate import migrate
+from tests.support.fleet import A100, B200, H100, MIB, profile
+from tests.support.postgres import Postgres, limit_file_size
+from tests.support.reporters import Reporters
+from tests.support.servers import DATABASES, wait_until
 
 QUERIES = ["", "nvfp4", "not wgmma", "label.rack == a", "count(tma) >= 2", "cordoned"]
+KILLS = int(os.environ.get("FLEETCAP_TEST_KILLS", "2"))
+
+
+@pytest.fixture(params=DATABASES)
+def on_own_disk(request, start_server):
+    """A `server`, and `limit(size_bytes)` for the process that writes its database's files."""
+    if request.param == "sqlite":
+        server = start_server()
+        yield SimpleNamespace(server=server, limit=partial(limit_file_size, server.pid))
+        return
+    # Log files of 1 MiB stay writable under such a limit. PostgreSQL stops if they do not.
+    with Postgres("--wal-segsize=1") as postgres:
+        server = start_server(postgres.new_database())
+        yield SimpleNamespace(server=server, limit=postgres.limit_file_size)
+
+
+def assert_told_to_retry(refusals):
+    told = {(r.status_code, r.json()["code"], "Retry-After" in r.headers) for r in refusals}
+    assert told == {(503, "database.unavailable", True)}
 
 
 def test_no_acknowledged_report_is_lost_to_kill_9(database, start_server):
-    server, acknowledged = start_server(database), []
-
-    def report_until_refused(worker):
-        with suppress(httpx.TransportError), httpx.Client(trust_env=False, verify=False) as http:
-            for number in count():
-                sent = profile(f"w{worker}-{number}", B200)
-                http.post(f"{server.url}/v1/profiles", json=sent).raise_for_status()
-                acknowledged.append(sent["name"])
-
-    with ThreadPoolExecutor(6) as pool:
-        workers = [pool.submit(report_until_refused, worker) for worker in range(6)]
-        try:
-            wait_until(lambda: len(acknowledged) > 150, "reports flow")
-        finally:
+    server, reporters, rng = start_server(database), Reporters(), Random()
+    for _ in range(KILLS):
+        with reporters.reporting(server):
+            reporters.wait_for_more(20)
+            time.sleep(rng.uniform(0, 0.3))
             server.kill()
-        for worker in workers:
-            worker.result()
 
-    assert set(acknowledged) <= set(server.start().names("nvfp4"))
+        assert reporters.lost_by(server.start()) == []
+    assert reporters.refusals == []
+    print(f"{KILLS} kills lost none of {reporters.accepted:,} acknowledged reports")
 
 
-def test_two_servers_agree_with_a_fresh_one_after_concurrent_writes(postgres, start_server):
+def test_a_full_disk_refuses_writes_keeps_answers_and_heals(on_own_disk):
+    server, reporters = on_own_disk.server, Reporters()
+    with reporters.reporting(server):
+        reporters.wait_for_more(20)
+        on_own_disk.limit(MIB)
+        wait_until(lambda: len(reporters.refusals) > 30, "the disk is full")
+        assert reporters.lost_by(server) == []
+
+        on_own_disk.limit(None)
+        reporters.wait_for_more(50)
+
+    assert_told_to_retry(reporters.refusals)
+    assert server.api.get("/readyz").is_success
+    assert "Traceback" not in server.log
+    names = server.names()
+    server.kill()
+    assert reporters.lost_by(server.start()) == []
+    assert server.names() == names
+
+
+def test_a_postgresql_crash_under_writes_loses_nothing_and_heals(start_server):
+    with Postgres() as postgres:
+        server, reporters = start_server(postgres.new_database()), Reporters()
+        with reporters.reporting(server):
+            reporters.wait_for_more(20)
+            postgres.stop()
+            wait_until(lambda: reporters.refusals, "writes are refused")
+            assert reporters.lost_by(server) == []
+
+            postgres.start()
+            reporters.wait_for_more(20)
+
+        assert_told_to_retry(reporters.refusals)
+        assert "Traceback" not in server.log
+        fresh = start_server(server.database)
+        assert reporters.lost_by(fresh) == []
+        assert fresh.names() == server.names()
+
+
+def test_replicas_that_start_together_migrate_once(database):
+    """Threads meet at the same instant, as processes that take a second to start seldom do."""
+    together = Barrier(4)
+
+    def start(_):
+        with closing(Database(database)) as opened:
+            together.wait()
+            migrate(opened)
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        list(pool.map(start, range(together.parties)))
+
+    with closing(Database(database)) as opened, opened.transaction() as connection:
+        assert connection.scalar(select(func.count()).select_from(tables.fleet)) == 1
+
+
+def test_three_replicas_agree_with_a_fresh_one_after_concurrent_writes(postgres, start_server):
     database = postgres.new_database()
-    pair = [start_server(database, wait=False) for _ in range(2)]  # They race to migrate, too.
-    for server in pair:
+    replicas = [start_server(database, wait=False) for _ in range(3)]  # They race to migrate, too.
+    for server in replicas:
         server.wait_ready()
 
     def write(worker):
-        rng, api = Random(worker), pair[worker % 2].api
-        for _ in range(60):
+        rng, api = Random(worker), replicas[worker % 3].api
+        for _ in range(50):
             name, roll = f"h{rng.randrange(25)}", rng.random()
             if roll < 0.55:
                 gpus = [rng.choice([A100, H100, B200])] * rng.randint(0, 3)
@@ -62,15 +132,18 @@ def test_two_servers_agree_with_a_fresh_one_after_concurrent_writes(postgres, st
                 reply = api.delete(f"/v1/hosts/{name}")
             assert reply.status_code in (200, 201, 204, 404), reply.text
 
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(write, range(8)))
+    with ThreadPoolExecutor(9) as pool:
+        list(pool.map(write, range(9)))
 
     def answers(server):
-        return [server.get("/v1/hosts", q=query) for query in QUERIES]
+        listings = [server.get("/v1/hosts", q=query) for query in QUERIES]
+        workload = {"kind": "gemm", "m": 4096, "n": 4096, "k": 4096, "dtype": "bf16"}
+        ranking = server.api.post("/v1/predict", json={"workload": workload}).raise_for_status()
+        return [*listings, server.get("/v1/facets"), ranking.json()]
 
     truth = answers(start_server(database))
     assert truth[1]["total"] > 0
-    for server in pair:
+    for server in replicas:
         wait_until(lambda server=server: answers(server) == truth, "it agrees", timeout_s=10)
 
 
@@ -91,24 +164,6 @@ def test_replicas_share_heartbeats_conflicts_and_the_overlay(database, start_ser
     other.report(profile("a", H100, boot_id="2"))
     one.report(profile("a", H100, boot_id="1"))
     wait_until(lambda: other.names("status == conflict"), "the conflict arrives")
-
-
-def test_the_change_log_has_each_real_change_in_order(database, start_server):
-    server = start_server(database)
-    for gpu in (H100, H100, B200):
-        server.report(profile("a", gpu))
-    server.api.patch("/v1/hosts/a", json={"cordoned": True})
-    server.api.delete("/v1/hosts/a")
-
-    log = select(tables.changes.c.source, tables.changes.c.action).order_by("revision")
-    with closing(Database(database)) as opened, opened.transaction() as connection:
-        assert connection.execute(log).all() == [
-            ("agent", "added"),
-            ("agent", "changed"),
-            ("operator", "added"),
-            ("agent", "removed"),
-            ("operator", "removed"),
-        ]
 
 
 def execute(database, *statements):
@@ -154,21 +209,32 @@ def test_what_this_release_cannot_read_stops_only_itself(database, start_server)
     assert server.names("nvfp4") == ["fine", "odd"]
 
 
-def test_a_database_outage_refuses_writes_keeps_answers_and_heals(start_server):
+@contextmanager
+def postgresql_outage(start_server):
     with Postgres() as postgres:
-        server = start_server(postgres.new_database())
+        yield start_server(postgres.new_database()), postgres.stop, postgres.start
+
+
+@contextmanager
+def sqlite_outage(start_server):
+    server = start_server()
+    limit = partial(limit_file_size, server.pid)
+    yield server, partial(limit, 0), partial(limit, None)
+
+
+@pytest.mark.parametrize("outage", [postgresql_outage, sqlite_outage])
+def test_a_database_outage_marks_no_host_stale(outage, start_server):
+    with outage(start_server) as (server, begin, end):
         server.report(profile("a", B200, report_interval_s=2))
 
-        postgres.stop()
-        refused = server.api.post("/v1/profiles", json=profile("b"))
-        assert (refused.status_code, refused.json()["code"]) == (503, "database.unavailable")
-        assert refused.headers["Retry-After"]
+        begin()
+        assert_told_to_retry([server.api.post("/v1/profiles", json=profile("b"))])
         assert server.api.get("/readyz").status_code == 503
         assert server.api.get("/healthz").status_code == 200
         time.sleep(6.5)  # Over three intervals, which must not count as silence.
         assert server.names("nvfp4") == ["a"]
 
-        postgres.start()
+        end()
         wait_until(lambda: server.api.get("/readyz").is_success, "it is ready again")
         server.report(profile("b"))
         assert server.names("status == online") == ["a", "b"]

@@ -1,0 +1,52 @@
+"""The benchmark measures what it says that it does."""
+
+import subprocess
+import sys
+from itertools import repeat
+
+import pytest
+
+from benchmarks.against_kubernetes import fleet
+from benchmarks.against_kubernetes.measuring import Service
+from benchmarks.against_kubernetes.traffic import Call, Endpoint, WrongAnswerError, request
+from fleetcap.catalog import load_catalog
+from fleetcap.catalog.usability import usable_features
+from fleetcap.profile import Profile
+from tests.support.needs import program
+
+
+@pytest.mark.parametrize("all_differ", [False, True])
+def test_its_hosts_are_known_hardware_and_one_in_twenty_has_nvfp4(all_differ):
+    catalog, capable = load_catalog(), []
+    for number in range(100):
+        derived = catalog.derive(Profile(**fleet.profile(number, all_differ=all_differ)))
+        assert [bool(gpu.whole.kind.model) for gpu in derived.gpus] == [True] * 8
+        capable += [number] * ("nvfp4" in usable_features(derived))
+
+    assert capable == [number for number in range(100) if fleet.kind_of(number).card.has_nvfp4]
+    assert len(capable) == 5
+
+
+@pytest.mark.parametrize("expecting", [{"status": 204}, {"check": lambda body: b"gpu-" in body}])
+def test_a_wrong_reply_gives_no_figure(sqlite_server, expecting):
+    service = Service(Endpoint(sqlite_server.port), sqlite_server.pid, None)
+    calls = repeat(Call(request("GET", "/healthz", "none"), **expecting))
+
+    with pytest.raises(WrongAnswerError, match="GET /healthz got"):
+        service.measure(calls, seconds=0.1)
+
+
+@pytest.mark.integration
+def test_it_runs_against_a_real_kubernetes(request):
+    program("kube-apiserver")
+    small = "--hosts 100 --seconds 0.5 --database postgresql --parts names report heartbeat"
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks.against_kubernetes", *small.split()],
+        cwd=request.config.rootpath,
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stderr
+    verdicts = [line for line in done.stdout.splitlines() if line.endswith(("met |", "missed** |"))]
+    assert len(verdicts) == 7
