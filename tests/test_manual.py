@@ -1,54 +1,209 @@
-"""The manual's links, queries and program are true."""
+"""The manual's links, commands, queries and program are true, and so are the help's examples."""
 
 import re
+import shutil
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
+from fleetcap import Client, FleetcapError
+from tests.support import manual
+from tests.support.demo import TOKEN, running_demo
 from tests.support.fleet import language
+from tests.support.manual import CHECKOUT, PAGES
 from tests.support.servers import environment
 
-CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+RUN = {
+    *("hosts", "show", "explain", "predict", "place", "history", "diff", "catalog", "export"),
+    *("import", "edit", "cordon", "uncordon", "forget", "token", "detect"),
+}
+# These need a cluster or a database of their own, take long, or serve for ever.
+ONLY_PARSED = {"serve", "demo", "agent", "calibrate", "sync", "db"}
+
+PLACEHOLDER = re.compile(r"\$|^[A-Z_]{2,}(\.\.\.)?$|…|^--server|^-$")
+QUERY_IN_PROSE = re.compile(
+    r"(not |\w+\(|\w+ and |\w+ or )*"
+    r"((gpu|cpu|rdma|label)\.[\w.]+|status|health) (==|!=|[<>]=?|~|in) \S.*"
+    r"|(any|all|count|slices|installed|native|runs|mma)\(.*\).*"
+)
+QUERY_IN_CODE = re.compile(
+    r"""fleetcap\.io/requires"?: *(?:'([^'\n]+)'|"([^"\n]+)"|([^\n#]+))"""
+    r"""|'q=([^'\n]+)'|"q": *"([^"\\\n]+)\""""
+)
+
+file_name = attrgetter("name")
+each_page = pytest.mark.parametrize("page", PAGES, ids=file_name)
 
 
-def blocks(page, kind):
-    text = (CHECKOUT / page).read_text(encoding="utf-8")
-    return re.findall(rf"```{kind}\n(.*?)```", text, re.DOTALL)
+def text_of(page):
+    return (CHECKOUT / page).read_text(encoding="utf-8")
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)$", page.read_text(encoding="utf-8"), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with running_demo(tmp_path_factory.mktemp("demo")) as running:
+        yield running
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.fixture
+def client(demo):
+    with Client(demo.url, token=TOKEN) as connected:
+        yield connected
+
+
+@pytest.fixture
+def try_out(demo, client, command_line, tmp_path):
+    """Runs an example where it can be run, and else parses it. Returns what it printed."""
+    fleetcap = command_line(demo.url, TOKEN)
+    for name in ("nvidia-smi.xml", "nodes.json"):
+        shutil.copy(CHECKOUT / "tests/importers/samples" / name, tmp_path)
+
+    def attempt(example):
+        query = manual.parse(example.arguments).get("query")
+        if not is_runnable(example):
+            if query and not PLACEHOLDER.search(query):
+                client.names(query)
+            return None
+        done = fleetcap(*example.arguments)
+        if "No such file or directory" in done.err:
+            return None  # The reader brings that file.
+        if refusal := re.search(r"^error\[[\w.]+\]", example.shown, re.MULTILINE):
+            assert refusal[0] in done.err, example
+        else:
+            assert done.status == 0, f"{example}\n{done.err}"
+        if example.output_file and "/" not in example.output_file:
+            Path(example.output_file).write_text(done.out, encoding="utf-8")
+        return done.out
+
+    return attempt
+
+
+def is_runnable(example):
+    known = not RUN.isdisjoint(example.arguments[:1])
+    return known and example.stands_alone and not any(map(PLACEHOLDER.search, example.arguments))
+
+
+def queries_of(text):
+    queries = [line for block in manual.blocks(text, "query") for line in block.splitlines()]
+    for block in manual.blocks(text, r"\w*"):
+        queries += ["".join(groups) for groups in QUERY_IN_CODE.findall(block)]
+    in_prose = filter(QUERY_IN_PROSE.fullmatch, manual.spans(text))
+    return queries + [one for one in in_prose if not re.search(r"\b[A-Z]\b|\(\)|\.\.\.|…", one)]
+
+
+@each_page
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", manual.prose(text_of(page)))
+
+    for path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists(), path
-        assert not anchor or anchor in anchors(target), anchor
+        assert not anchor or anchor in manual.anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
+    readme = text_of("README.md")
 
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_page_on_queries_has_real_queries_and_every_field():
-    text = (CHECKOUT / "docs/queries.md").read_text(encoding="utf-8")
+def test_the_readme_shows_what_the_demo_prints(try_out):
+    shown = [one for one in manual.examples_of_page(text_of("README.md")) if one.shown]
+    assert shown
+
+    assert [try_out(example) for example in shown] == [example.shown for example in shown]
+
+
+# The examples in the reference are the help's, which are tried below.
+@pytest.mark.parametrize("page", [one for one in PAGES if one.stem != "commands"], ids=file_name)
+def test_a_page_s_commands_work(page, try_out):
+    text = text_of(page)
+    examples = manual.examples_of_page(text)
+
+    for example in examples:
+        try_out(example)
+
+    # A cruder count, so that a block of another kind, or a fault in the reading, hides nothing.
+    code = "".join(manual.blocks(text, rf"{manual.SHELLS}|text|"))
+    assert len(examples) >= len(
+        re.findall(r"(?:^ *|\$ |\| |\$\()fleetcap [a-z]", code, re.MULTILINE)
+    )
+
+
+@each_page
+def test_commands_in_a_page_s_prose_exist_with_their_options(page):
+    tree = manual.command_tree()
+
+    for span in manual.spans(text_of(page)):
+        if not re.match(r"fleetcap [a-z]", span):
+            continue
+        words, path = span.partition(" | ")[0].split()[1:], ()
+        while words and path not in manual.leaves() and re.fullmatch(r"[a-z]+", words[0]):
+            path += (words.pop(0),)
+            assert path in tree, span
+        options = {"--help", *(name for one in tree[path].params for name in one.opts)}
+        assert set(re.findall(r"(?<!\S)--[a-z-]+", " ".join(words))) <= options, span
+
+
+@each_page
+def test_a_page_s_queries_run(page, client):
+    for query in queries_of(text_of(page)):
+        try:
+            client.names(query)
+        except FleetcapError as error:
+            assert error.code in text_of(page), f"{query}: {error}"  # noqa: PT017
+
+
+@pytest.mark.parametrize("path", manual.leaves(), ids=" ".join)
+def test_a_command_s_help_has_examples_that_work(path, try_out):
+    lines = manual.examples_of_help(manual.leaves()[path])
+    examples = [example for line in lines for example in manual.examples_of_line(line)]
+
+    for example in examples:
+        try_out(example)
+
+    assert path in {tuple(example.arguments[: len(path)]) for example in examples}
+    assert path[0] in RUN | ONLY_PARSED
+
+
+def test_the_checks_find_plenty_to_check():
+    examples = [one for page in PAGES for one in manual.examples_of_page(text_of(page))]
+
+    assert sum(map(is_runnable, examples)) >= 25
+    assert sum(not is_runnable(example) for example in examples) >= 15
+    assert sum(len(queries_of(text_of(page))) for page in PAGES) >= 12
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fleetcap hosts nvpf4",
+        "fleetcap show nobody",
+        "fleetcap hots",
+        "fleetcap serve --prot 1",
+        "scontrol show node | fleetcap import \\\n  --purge",
+        """sbatch -w "$(fleetcap hosts 'count(nvpf4) > 1' --server $URL)" job.sh""",
+    ],
+)
+def test_a_wrong_example_would_be_caught(line, try_out):
+    [example] = manual.examples_of_page(f"```sh\n{line}\n```\n")
+
+    with pytest.raises(Exception, match=r"nvpf4|nobody|hots|--prot|--purge"):
+        try_out(example)
+
+
+def test_the_page_on_queries_has_every_field():
+    text = text_of("docs/queries.md")
     fields = [name for name in language().fields.listed if name.count(".") < 2]
 
-    for query in blocks("docs/queries.md", "query")[0].splitlines():
-        assert language().parse(query).clauses
     assert [name for name in fields if f"`{name}`" not in text] == []
 
 
 def test_the_python_example_runs(sqlite_server, tmp_path):
-    [program] = blocks("docs/api.md", "python")
+    program = manual.blocks(text_of("docs/api.md"), "python")[0]
     settings = environment(tmp_path, FLEETCAP_SERVER=sqlite_server.url)
 
     printed = subprocess.check_output([sys.executable, "-c", program], env=settings, text=True)

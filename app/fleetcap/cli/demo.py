@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -22,6 +23,7 @@ _TOUR = (
     ("Why not this one?", 'explain "count(nvfp4) >= 8" b200-02'),
     ("What is in it?", "show a100-01"),
     ("What changed?", "history --since 7d"),
+    ("Where should it go?", "place fp8_mma --count 4 --same-label rack"),
     ("What is fastest?", "predict gemm m=8192 n=8192 k=8192 dtype=fp8"),
 )
 
@@ -53,12 +55,18 @@ def demo(
     with Endpoint(_LOOPBACK, port).bound("--port"):
         pass
     _stop_tidily_on_signals()
-    with TemporaryDirectory(prefix="fleetcap-demo-") as folder:
+    say(f"Making up {hosts:,} simulated hosts. None of them is a real machine.")
+    with TemporaryDirectory(prefix="fleetcap-demo-") as folder, ExitStack() as starting:
         location = str(Path(folder) / "fleet.db")
-        with working("Making up a fleet") as doing:
-            store_fleet(location, hosts, lambda done: doing(f"Made {done:,} of {hosts:,} hosts"))
-        say(f"Loading {hosts:,} simulated hosts. None of them is a real machine.")
-        process.serve(_LOOPBACK, port, location, settings, on_ready=_print_tour)
+        doing = starting.enter_context(working("Making hosts"))
+        store_fleet(location, hosts, lambda done: doing(f"Made {done:,} of {hosts:,} hosts"))
+        doing("Starting the server")
+
+        def announce(url: str) -> None:
+            starting.close()
+            _print_tour(url)
+
+        process.serve(_LOOPBACK, port, location, settings, on_ready=announce)
 
 
 def _stop_tidily_on_signals() -> None:
@@ -75,7 +83,7 @@ def _print_tour(url: str) -> None:
     say()
     say("In another terminal, try:")
     for question, command in _TOUR:
-        say(f"  {question:<19}{_program()}{server} {command}")
+        say(f"  {question:<21}{_program()}{server} {command}")
     say()
     say("Ctrl-C stops it, and removes its database.")
 

@@ -51,8 +51,8 @@ class Plan(_Table):
         """Every series has a host, and every event has its own, however small the fleet."""
         counts = dict.fromkeys(self.series, 1)
         for event in self.event:
-            series, _, number = event.host.rpartition("-")
-            counts[series] = max(counts[series], int(number))
+            name, _, number = event.host.rpartition("-")
+            counts[name] = max(counts[name], int(number))
         hosts_left = size - sum(counts.values())
         shares_left = sum(series.share for series in self.series.values())
         for name, series in self.series.items():

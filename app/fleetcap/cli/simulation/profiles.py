@@ -76,7 +76,8 @@ class SeriesProfiles:
             device, ceilings = gpu_device(position), gpu.whole.kind.ceilings
             if ceilings.bandwidth:
                 yield _copy(device, luck * _SHARE_OF_BANDWIDTH * ceilings.bandwidth.per_s)
-            yield _gemm(device, luck * _SHARE_OF_GEMM_PEAK * ceilings.peaks["bf16"].per_s)
+            if peak := ceilings.peaks.get("bf16"):
+                yield _gemm(device, luck * _SHARE_OF_GEMM_PEAK * peak.per_s)
 
 
 def after(event: Event, document: Document) -> Document:
