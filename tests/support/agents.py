@@ -70,7 +70,11 @@ class Exchange(NamedTuple):
 
 
 class FrontDoor(ThreadingHTTPServer):
-    """A reverse or forward proxy to one server. It answers by itself while `scripted` lasts."""
+    """A reverse or forward proxy to one server.
+
+    It answers by itself while `scripted` lasts: each is a status, headers and perhaps a body, or
+    None to pass one request on. `replies_to_lose` counts requests from 0.
+    """
 
     def __init__(self, upstream_url, tls=None):
         super().__init__(("127.0.0.1", 0), _Relay)
@@ -79,6 +83,7 @@ class FrontDoor(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.upstream = urlsplit(upstream_url).netloc
         self.scripted = []
+        self.replies_to_lose = set()
         self.exchanges = []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -95,8 +100,10 @@ class _Relay(BaseHTTPRequestHandler):
     def do_POST(self):
         arrived = time.monotonic()
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        scripted = self.server.scripted
-        status, headers, reply = (*scripted.pop(0), b"") if scripted else self._forward(body)
+        scripted = self.server.scripted.pop(0) if self.server.scripted else None
+        status, headers, reply = (*scripted, b"")[:3] if scripted else self._forward(body)
+        if len(self.server.exchanges) in self.server.replies_to_lose:
+            status, headers, reply = 502, {}, b""
         self.server.exchanges.append(Exchange(arrived, self.path, json.loads(body), status))
         self.send_response_only(status)
         for name, value in headers.items():

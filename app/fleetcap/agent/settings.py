@@ -66,20 +66,33 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     server: str | None = None
+    """The server's address. By default `http://127.0.0.1:8470`."""
     token: str | None = Field(default=None, repr=False)
+    """The token, usually an enrolment token. It wins over a `token_file` in the file."""
     token_file: UserPath | None = None
+    """A file that holds the token."""
     ca_file: UserPath | None = None
+    """The CAs to trust in place of the public ones, in PEM."""
     cert_file: UserPath | None = None
+    """A client certificate, in PEM."""
     key_file: UserPath | None = None
+    """Its key, if that is a file of its own. No passphrase."""
 
     name: HostName | None = None
+    """This host's name. By default the kernel's host name; always set it in a container."""
     interval: Interval | None = None
+    """Seconds between cycles, 60 by default."""
     labels: Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)] = {}
+    """Such as `rack=a1`, for the query `label.rack`."""
     aliases: Annotated[dict[Scheduler, Identifier], Field(max_length=16)] = {}
+    """The host's name in a scheduler, such as `slurm=n107`."""
     features: Annotated[list[Keyword], Field(max_length=64)] = []
+    """Features that no probe can show, on your word."""
 
     state_dir: UserPath = Field(default_factory=_default_state_dir)
+    """For its token, profile and calibration. By default `~/.local/state/fleetcap/HOSTNAME`."""
     nfd_dir: UserPath | None = None
+    """Node Feature Discovery's `features.d`, to keep a feature file in. By default none."""
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:

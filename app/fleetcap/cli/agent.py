@@ -51,6 +51,10 @@ def agent(
     Flags win over the environment (FLEETCAP_SERVER, FLEETCAP_TOKEN, FLEETCAP_NAME and so on),
     which wins over the settings file. For TLS, set FLEETCAP_CA_FILE, FLEETCAP_CERT_FILE and
     FLEETCAP_KEY_FILE. Given an enrolment token, the agent trades it for a token of its own.
+
+    `fleetcap agent --once`
+
+    `fleetcap agent --server https://fleetcap.example.com --token-file token --label rack=a1`
     """
     if not once:
         _exit_on_signals()

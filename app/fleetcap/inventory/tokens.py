@@ -4,6 +4,7 @@ The batch holds the fleet's lock, so of two replicas that enrol one name, the se
 """
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam
 
@@ -25,9 +26,14 @@ _AGENTS_OF = _VALID.where(
 )
 
 
-def create(
-    batch: Batch, token_id: str, secret_hash: str, kind: str, name: str, *, has_own_admin: bool
-) -> Token:
+class Hashed(NamedTuple):
+    """All that the inventory ever sees of a secret."""
+
+    id: str
+    secret_hash: str
+
+
+def create(batch: Batch, hashed: Hashed, kind: str, name: str, *, has_own_admin: bool) -> Token:
     """`has_own_admin`: the server has an admin token that the database knows nothing of."""
     if not (kind == "admin" or has_own_admin or _admins(batch)):
         raise FleetcapError(
@@ -35,7 +41,7 @@ def create(
             "the first token turns auth on, and nobody could then manage this server. "
             "Begin with `fleetcap token create admin`",
         )
-    return _stage(batch, Token(token_id, kind, name, secret_hash, batch.now))
+    return _stage(batch, Token(hashed.id, kind, name, hashed.secret_hash, batch.now))
 
 
 def revoke(batch: Batch, token_id: str, *, has_own_admin: bool) -> Token:
@@ -54,13 +60,13 @@ def revoke(batch: Batch, token_id: str, *, has_own_admin: bool) -> Token:
     return _stage(batch, token._replace(revoked_at=batch.now))
 
 
-def enrol(batch: Batch, token_id: str, secret_hash: str, host: str) -> Token:
+def enrol(batch: Batch, hashed: Hashed, host: str) -> Token:
     """Gives `host` this token in place of any earlier one. Asking again changes nothing."""
     earlier = _agents_of(batch, [host])
     for token in earlier:
-        if token.secret_hash == secret_hash:
+        if token.secret_hash == hashed.secret_hash:
             return token
-    if _find(batch, token_id):
+    if _find(batch, hashed.id):
         message = "this agent token was revoked, or is another host's. Enrol with a new one"
         raise FleetcapError("enrolment.token_spent", message)
     if _is_taken(batch, host, earlier):
@@ -71,7 +77,7 @@ def enrol(batch: Batch, token_id: str, secret_hash: str, host: str) -> Token:
         )
     for token in earlier:
         _stage(batch, token._replace(revoked_at=batch.now))
-    return _stage(batch, Token(token_id, "agent", host, secret_hash, batch.now))
+    return _stage(batch, Token(hashed.id, "agent", host, hashed.secret_hash, batch.now))
 
 
 def revoke_agents(batch: Batch, hosts: Collection[str]) -> None:

@@ -36,7 +36,7 @@ async def create_token(
     secret = new_token(wanted.kind)
     create = partial(
         tokens.create,
-        **_stored_form(secret),
+        hashed=_hashed(secret),
         kind=wanted.kind,
         name=wanted.name,
         has_own_admin=bool(settings.admin_token),
@@ -80,13 +80,13 @@ async def enrol_agent(
     if not auth_is_on(inventory, settings):
         message = "this server has no auth, so an agent needs no token: just report"
         raise FleetcapError("enrolment.not_needed", message)
-    enrol = partial(tokens.enrol, **_stored_form(enrolment.token), host=enrolment.name)
+    enrol = partial(tokens.enrol, hashed=_hashed(enrolment.token), host=enrolment.name)
     return _summary(await inventory.write(enrol, enrolment.name))
 
 
-def _stored_form(secret: str) -> dict[str, str]:
+def _hashed(secret: str) -> tokens.Hashed:
     secret_hash = hash_of(secret)
-    return {"token_id": id_of(secret_hash), "secret_hash": secret_hash.hex()}
+    return tokens.Hashed(id_of(secret_hash), secret_hash.hex())
 
 
 def _summary(token: Token) -> TokenSummary:
