@@ -22,11 +22,10 @@ class Column(NamedTuple):
 async def catalog_page(request: Request, inventory: InventoryDep, vendor: str = "") -> Response:
     """Shows one vendor's architectures, or else those that the fleet has."""
     fleet = inventory.fleet
-    columns = [
-        Column(each, q := _query_for(each), await count(fleet, q))
-        for each in fleet.catalog.architectures.values()
-    ]
-    vendors = list(dict.fromkeys(column.architecture.vendor for column in columns))
+    listed = list(fleet.catalog.architectures.values())
+    vendors = list(dict.fromkeys(each.vendor for each in listed))
+    newest_first = [each for one in vendors for each in reversed(listed) if each.vendor == one]
+    columns = [Column(each, q := _query_for(each), await count(fleet, q)) for each in newest_first]
     owned = [column for column in columns if column.hosts]
     if vendor not in vendors:
         vendor = "" if owned else vendors[0]

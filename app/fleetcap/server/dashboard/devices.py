@@ -12,10 +12,8 @@ from fleetcap.units import format_quantity, format_size
 
 
 class Rating(NamedTuple):
-    """The dtypes in which a device has the same peak."""
-
-    dtypes: list[str]
-    row: DeviceRoofline
+    rows: Sequence[DeviceRoofline]
+    """Of the dtypes in which a device has the same peak."""
     roof: Roof | None
 
 
@@ -48,7 +46,8 @@ def ratings_of(device: str, rows: Sequence[DeviceRoofline]) -> Ratings:
     by_peak: defaultdict[float, list[DeviceRoofline]] = defaultdict(list)
     for row in rows:
         if row.device == device:
-            by_peak[row.peak_flops_per_s or 0].append(row)
+            # Peaks that read the same share a line, which would otherwise hide another.
+            by_peak[float(f"{row.peak_flops_per_s or 0:.3g}")].append(row)
     unrated = by_peak.pop(0, [])
     return Ratings([_rating(peak, by_peak[peak]) for peak in sorted(by_peak)[::-1]], unrated)
 
@@ -67,7 +66,5 @@ def _tally(things: Iterable[str]) -> str:
 
 
 def _rating(peak: float, alike: Sequence[DeviceRoofline]) -> Rating:
-    dtypes = [str(row.dtype) for row in alike]
-    row = max(alike, key=lambda row: row.measured_flops_per_s or 0)
-    roof = Roof(", ".join(dtypes), peak, row.bytes_per_s) if row.bytes_per_s else None
-    return Rating(dtypes, row, roof)
+    dtypes, bandwidth = ", ".join(str(row.dtype) for row in alike), alike[0].bytes_per_s
+    return Rating(alike, Roof(dtypes, peak, bandwidth) if bandwidth else None)

@@ -33,9 +33,9 @@ _FEATURES = (
 class Narrowing(NamedTuple):
     label: str
     hosts: int
-    q: str
-    """The query with this clause, or without it where it is `applied` already."""
-    applied: bool
+    q: str | None = None
+    """The query with this clause, or without it if it is `applied`. None where no clause fits."""
+    applied: bool = False
 
 
 async def facets_of(
@@ -55,6 +55,9 @@ async def facets_of(
         title: await _narrowings(fleet, text, query, include, by_label)
         for title, by_label in clauses.items()
     }
+    facets["GPU model"] += [
+        Narrowing("not identified", each.hosts) for each in models.values if each.text == "unknown"
+    ]
     facets["GPU model"].sort(key=lambda narrowing: -narrowing.hosts)
     return facets
 

@@ -22,9 +22,9 @@ _MOST_CHANGES = 25
 async def host_page(request: Request, inventory: InventoryDep, name: str, q: str = "") -> Response:
     name, detail, history = name.lower(), None, None
     try:
-        # The index holds all but what the host reported and its history.
-        with suppress(DatabaseUnavailableError):
-            if inventory.fleet.entry(name) and not inventory.outage:
+        if inventory.fleet.find(name) and not inventory.outage:
+            # The index holds all but the host's history and some of what it reported.
+            with suppress(DatabaseUnavailableError):
                 detail = await get_host(inventory, name)
                 history = await get_host_history(inventory, name, _MOST_CHANGES)
         fleet = inventory.fleet

@@ -22,7 +22,7 @@ from fleetcap.server.dashboard.rendering import page
 from fleetcap.server.parameters import InventoryDep
 from fleetcap.server.routes.predictions import predict
 
-_MOST_ROWS = 15
+_MOST_ROWS = 12
 _MOST_LACKED = 4
 
 _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
@@ -125,7 +125,7 @@ def _as_type_of(default: object, text: Any) -> object:
 def _with_twins(results: Sequence[Prediction]) -> list[Row]:
     alike: dict[object, list[Prediction]] = {}
     for one in results:
-        alike.setdefault((one.name, one.time_s, one.largest_batch), []).append(one)
+        alike.setdefault((one.name, one.time_s, one.high_s, one.largest_batch), []).append(one)
     return [Row(first, [one.subject for one in rest]) for first, *rest in alike.values()]
 
 
@@ -135,7 +135,10 @@ async def _models(inventory: Inventory, workload: Gemm | Llm) -> list[Row]:
     gpus = {each.id: each for each in fleet.catalog.targets.values() if each.kind == "gpu"}
     asked = {"workload": workload, "targets": list(gpus), "limit": MOST_RESULTS}
     results = (await predict(inventory, PredictRequest.model_validate(asked))).results
-    rows = [Row(one, owners=await count(fleet, gpus[one.subject].query)) for one in results]
+    rows = [
+        Row(one, owners=await count(fleet, f"installed({gpus[one.subject].query})"))
+        for one in results
+    ]
     lacked = [row for row in rows if not row.owners][:_MOST_LACKED]
     return [row for row in rows if row.owners or row in lacked]
 
