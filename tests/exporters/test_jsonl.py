@@ -48,3 +48,7 @@ def test_an_agent_cannot_pass_a_field_off_as_the_operators():
     line = export_line({"agent": {"name": "n1", "operator": {"declared_features": ["x"]}}})
 
     assert [layer.source for layer in read(line).layers] == ["fleetcap"]
+
+
+def test_a_line_opens_with_the_keys_that_an_import_knows_it_by():
+    assert export_line(LAYERS).startswith('{"name":"n1","schema_version":1,')
