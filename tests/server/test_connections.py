@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import ExitStack
 
@@ -58,12 +59,14 @@ def listen(caplog):
     assert [each for each in caplog.get_records("call") if each.levelno >= logging.ERROR] == []
 
 
-def stop_reading(port, padding):
+def stop_reading(port, padding, context=None):
     """Asks for more than the kernel's buffers hold, and reads only its first byte."""
     connection = socket.socket()
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
     connection.settimeout(30)
     connection.connect(("127.0.0.1", port))
+    if context:
+        connection = context.wrap_socket(connection, server_hostname="127.0.0.1")
     connection.sendall(head("GET", f"/?{padding}", "Connection: close"))
     connection.recv(1)
     return connection
@@ -156,11 +159,24 @@ def test_at_the_cap_an_idle_connection_makes_way(listen, monkeypatch, tmp_path, 
         assert sum(map(has_ended, idle)) >= 16
 
 
-def test_unread_replies_cannot_pile_up(listen, monkeypatch):
-    monkeypatch.setattr(connections, "MAX_BUFFERED_BYTES", 40 * MIB)
-    port = listen()
+def test_a_refused_body_is_let_through_at_a_pace_and_its_connection_lives_on(listen, monkeypatch):
+    monkeypatch.setattr(connections, "_DISCARDED_BYTES_PER_S", 6 * MIB)
 
-    earlier, later = stop_reading(port, 32 * MIB), stop_reading(port, 32 * MIB)
+    with connect(listen(), head("POST", "/", size=9 * MIB) + bytes(9 * MIB)) as connection:
+        assert reply_on(connection).status == 413
+        connection.sendall(GET)
+        assert reply_on(connection).status == 200
+
+
+@pytest.mark.parametrize("secure", [False, True])
+def test_unread_replies_cannot_pile_up(listen, monkeypatch, tmp_path, secure):
+    monkeypatch.setattr(connections, "MAX_BUFFERED_BYTES", 40 * MIB)
+    authority = Authority(tmp_path)
+    port = listen(Tls(*authority.issue("server"), None) if secure else None)
+    context = authority.client() if secure else None
+
+    earlier, later = (stop_reading(port, 32 * MIB, context) for _ in range(2))
+    time.sleep(0.2)  # Its head comes a moment before its body is written.
 
     assert bytes_left(later) > 32 * MIB > bytes_left(earlier)
 

@@ -43,6 +43,7 @@ def secure(tmp_path_factory, servers_ca, clients_ca):
         yield server
         assert server.stop() == 0
         assert "ERROR" not in server.log
+        assert "cut off" not in server.log
     finally:
         server.kill()
 

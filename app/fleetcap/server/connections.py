@@ -22,6 +22,7 @@ PATIENCE_S = 20
 """For the head of a request, for each `_PROGRESS_BYTES` of its body, and for a reply to be read."""
 
 _PROGRESS_BYTES = 32 * 2**10
+_DISCARDED_BYTES_PER_S = 64 * 2**20
 
 _Drop = Callable[[], object]
 """Ends a connection at once, and stands for it."""
@@ -39,6 +40,8 @@ class Crowd:
         self._awaited: OrderedDict[_Drop, tuple[int, _Drop]] = OrderedDict()
         self._buffered: dict[_Drop, int] = {}
         self._buffered_bytes = 0
+        self._discarded_bytes = 0
+        self._paused: set[Connection] = set()
 
     def wait_for(self, drop: _Drop, on_timeout: _Drop) -> None:
         self._awaited.pop(drop, None)
@@ -62,9 +65,21 @@ class Crowd:
             self._buffered_bytes -= self._buffered.pop(oldest)
             oldest()
 
+    def note_discarded(self, connection: "Connection", size_bytes: int) -> None:
+        """A client often reads its refusal only once it has sent the rest, which costs CPU too."""
+        self._discarded_bytes += size_bytes
+        if self._discarded_bytes > _DISCARDED_BYTES_PER_S:
+            connection.flow.pause_reading()
+            self._paused.add(connection)
+
     def tick(self) -> None:
         """A second has passed."""
         self._now_s += 1
+        self._discarded_bytes = 0
+        while self._paused:
+            connection = self._paused.pop()
+            if not connection.transport.is_closing():
+                connection.flow.resume_reading()
         while self._awaited and next(iter(self._awaited.values()))[0] < self._now_s:
             _, (_, on_timeout) = self._awaited.popitem(last=False)
             on_timeout()
@@ -75,6 +90,8 @@ class Connection(HttpToolsProtocol):
 
     def __init__(self, crowd: Crowd, *arguments: Any) -> None:
         super().__init__(*arguments)
+        self.beneath_tls: asyncio.Transport | None = None
+        """Where an encrypted reply waits, which the TLS transport does not count."""
         self._crowd = crowd
         self._unparsed_bytes = 0
         self._body_bytes = 0
@@ -97,6 +114,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         if self._refusal:
+            self._crowd.note_discarded(self, len(data))
             return
         self._unparsed_bytes += len(data)
         super().data_received(data)
@@ -117,11 +135,16 @@ class Connection(HttpToolsProtocol):
             raise ValueError("stops the parser, which leads to send_400_response")
         self._in_head = False
         self._unparsed_bytes = self._body_bytes = 0
-        self._note_buffered()
+        if self._unsent_bytes:
+            self._note_unsent()
+        else:
+            self._note_buffered()
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
+        if self.cycle.response_complete:
+            self._crowd.note_discarded(self, len(body))
         self._unparsed_bytes = 0
         self._body_bytes += len(body)
         if self._body_bytes >= _PROGRESS_BYTES:
@@ -136,19 +159,31 @@ class Connection(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
+        if self not in self.connections:
+            return
+        if self.cycle.response_complete:
+            self.cycle.body.clear()  # Of a request that was refused unread.
+        if self.beneath_tls:
+            self._note_unsent()
         self._wait_for_client()
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._unsent_bytes = self.transport.get_write_buffer_size()
         self._wait_for_client()
-        self._note_buffered()
+        self._note_unsent()
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        self._unsent_bytes = 0
         self._wait_for_client()
-        self._note_buffered()
+        self._note_unsent()
+
+    def shutdown(self) -> None:
+        """Call it until the connection is gone. Closing would wait for a TLS client's farewell."""
+        self._note_unsent()
+        if self._is_answering():
+            self.cycle.keep_alive = False
+        elif not self._unsent_bytes:
+            self._drop()
 
     def send_400_response(self, msg: str) -> None:
         message = "this is not an HTTP/1.1 request. Is the URL's scheme right?"
@@ -186,15 +221,20 @@ class Connection(HttpToolsProtocol):
     def _wait_for_client(self) -> None:
         self._crowd.wait_for(self._drop, self._time_out)
 
+    def _note_unsent(self) -> None:
+        transports = filter(None, (self.transport, self.beneath_tls))
+        self._unsent_bytes = sum(transport.get_write_buffer_size() for transport in transports)
+        self._note_buffered()
+
     def _note_buffered(self) -> None:
         self._crowd.note_buffered(self._drop, self._unparsed_bytes + self._unsent_bytes)
 
     def _time_out(self) -> None:
-        unsent_bytes = self.transport.get_write_buffer_size()
-        if 0 < unsent_bytes < self._unsent_bytes:
-            self._unsent_bytes = unsent_bytes
+        unsent_before = self._unsent_bytes
+        self._note_unsent()
+        if 0 < self._unsent_bytes < unsent_before:
             self._wait_for_client()
-        elif unsent_bytes or self._refusal or not (self._in_head or self._is_answering()):
+        elif self._unsent_bytes or self._refusal or not (self._in_head or self._is_answering()):
             self._drop()
         elif self._is_answering() and self._is_our_move():
             self._wait_for_client()
@@ -207,7 +247,7 @@ class Connection(HttpToolsProtocol):
         return not cycle.more_body or cycle.waiting_for_100_continue or self.flow.read_paused
 
     def _drop(self) -> None:
-        self.transport.abort()
+        (self.beneath_tls or self.transport).abort()
 
 
 def _raw_reply(refusal: FleetcapError) -> bytes:

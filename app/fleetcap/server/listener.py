@@ -14,6 +14,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.server import ServerState
+from uvloop.loop import SSLProtocol  # type: ignore[attr-defined]
 
 from fleetcap.errors import FleetcapError
 from fleetcap.server.connections import MAX_CONNECTIONS, Connection, Crowd
@@ -157,14 +158,30 @@ class Listener:
                 self._crowd.drop_longest_awaited()
 
     async def _join(self, client: socket.socket) -> None:
-        context = self._bound.tls.context if self._bound.tls else None
         with suppress(OSError):  # A failed handshake is the client's to report.
-            await self._loop.connect_accepted_socket(self._connection, client, ssl=context)
+            if self._bound.tls:
+                await self._shake_hands(client, self._bound.tls)
+            else:
+                await self._loop.connect_accepted_socket(self._connection, client)
+
+    async def _shake_hands(self, client: socket.socket, tls: Tls) -> None:
+        connection, shaken = self._connection(), self._loop.create_future()
+        # As `ssl=` would do, but that hides the transport beneath.
+        layer = SSLProtocol(self._loop, connection, tls.context, shaken, server_side=True)
+        try:
+            beneath, _ = await self._loop.connect_accepted_socket(lambda: layer, client)
+            connection.beneath_tls = beneath
+            await shaken
+        except asyncio.CancelledError:
+            shaken.cancel()
+            if connection.beneath_tls:
+                connection.beneath_tls.abort()
+            raise
 
     def _joined(self, client: socket.socket, joining: asyncio.Task[None]) -> None:
         self._joining.discard(joining)
         self._crowd.stop_waiting(joining.cancel)
-        if joining.cancelled():
+        if joining.cancelled():  # It may never have begun.
             client.close()
 
     def _stop_accepting(self) -> None:

@@ -41,7 +41,7 @@ class _Formatter(logging.Formatter):
     def _event(self, record: logging.LogRecord) -> dict[str, Any]:
         """What a call passed as `extra` becomes fields."""
         made_at = datetime.fromtimestamp(record.created, UTC)
-        event = {
+        event: dict[str, Any] = {
             "time": made_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             "level": record.levelname.lower(),
             "message": self._safe(record.getMessage()),
