@@ -22,7 +22,10 @@ ENV PATH=/opt/fleetcap/bin:$PATH \
 USER 10001
 WORKDIR /var/lib/fleetcap
 EXPOSE 8470
-HEALTHCHECK --interval=10s --timeout=5s --start-period=2m \
-    CMD ["python", "-c", "import http.client, sys; c = http.client.HTTPConnection('127.0.0.1', 8470); c.request('GET', '/readyz'); sys.exit(c.getresponse().status != 200)"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
+    CMD ["python", "-c", "import http.client as h, os, ssl, sys; \
+c = h.HTTPSConnection('127.0.0.1', 8470, context=ssl._create_unverified_context()) \
+if os.getenv('FLEETCAP_TLS_CERT_FILE') else h.HTTPConnection('127.0.0.1', 8470); \
+c.request('GET', '/readyz'); sys.exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["fleetcap"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -33,10 +33,26 @@ services:
       FLEETCAP_DB: postgresql://fleetcap@database/fleetcap
       PGPASSWORD: ${POSTGRES_PASSWORD}
       FLEETCAP_ADMIN_TOKEN: ${FLEETCAP_ADMIN_TOKEN:?set it in .env, as the top of docker-compose.yml shows}
+      TMPDIR: /var/lib/fleetcap # Uploads wait here, on disk.
+    volumes: ["server:/var/lib/fleetcap"]
+    stop_grace_period: 30s
     # The token travels in the clear, so put TLS in front before widening this.
     ports: ["127.0.0.1:8470:8470"]
     depends_on:
       database: {condition: service_healthy}
+
+  # Runs once, so that the agent never holds the admin token.
+  enrolment:
+    <<: *fleetcap
+    restart: "no"
+    entrypoint: [sh, -c, "test -s enrolment-token || (umask 077; fleetcap token create enrolment --name compose > enrolment-token)"]
+    environment:
+      FLEETCAP_SERVER: http://server:8470
+      FLEETCAP_TOKEN: ${FLEETCAP_ADMIN_TOKEN}
+    volumes: ["agent:/var/lib/fleetcap"]
+    healthcheck: {disable: true}
+    depends_on:
+      server: {condition: service_healthy}
 
   agent:
     <<: *fleetcap
@@ -44,13 +60,14 @@ services:
     # With the NVIDIA Container Toolkit, add `gpus: all`.
     environment:
       FLEETCAP_SERVER: http://server:8470
-      FLEETCAP_TOKEN: ${FLEETCAP_ADMIN_TOKEN}
+      FLEETCAP_TOKEN_FILE: /var/lib/fleetcap/enrolment-token
       FLEETCAP_NAME: ${FLEETCAP_NAME:?set it to this machine's name, since a container's own does not last}
     volumes: ["agent:/var/lib/fleetcap"]
     healthcheck: {disable: true}
     depends_on:
-      server: {condition: service_healthy}
+      enrolment: {condition: service_completed_successfully}
 
 volumes:
   database:
+  server:
   agent:
