@@ -2,7 +2,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fleetcap.roofline.plot import Mark, Roof, roofline_svg
+from fleetcap.catalog.dtypes import DTYPES
+from fleetcap.roofline.plot import Mark, Roof, roofline_figure, roofline_svg
 
 
 def drawn(svg, tag):
@@ -31,6 +32,16 @@ def test_everything_stays_inside_the_picture(intensity):
     points += [(dot.get("cx"), dot.get("cy")) for dot in drawn(svg, "circle")]
     assert len(points) == 7
     assert all(0 < float(x) < width and 0 < float(y) < height for x, y in points)
+
+
+@pytest.mark.parametrize("draw", [roofline_svg, roofline_figure])
+def test_a_roof_for_every_dtype_is_drawn_and_no_two_alike(draw):
+    roofs = [Roof(dtype, 1e12 * 2**place, 1e12) for place, dtype in enumerate(DTYPES)]
+
+    svg = draw("gpu:0", roofs)
+
+    strokes = {(roof.get("stroke"), roof[0].get("stroke-dasharray")) for roof in drawn(svg, "g")}
+    assert len(strokes) == len(DTYPES)
 
 
 def test_names_are_text_and_never_markup():

@@ -28,6 +28,17 @@ def test_twins_are_shown_together_and_a_lost_gpu_apart(sqlite_server):
     assert not rows_of(page, "Peaks of gpu:1")
 
 
+def test_one_broken_driver_is_one_line(sqlite_server):
+    sqlite_server.report(profile("node", *[H100 | {"state": "driver_mismatch"}] * 8))
+
+    page = visit(sqlite_server, "/hosts/node", q="wgmma")
+
+    [problem] = page.find(".//*[@aria-label='Problems']")
+    [reason] = page.findall(".//*[@id='explanation']/p")
+    assert text_of(problem) == "gpu:0 is driver_mismatch (and so for 7 other GPUs)"
+    assert text_of(reason).endswith("7 other GPUs)")
+
+
 def test_each_feature_has_the_answer_and_the_reason_that_the_api_gives(sqlite_server):
     sqlite_server.report(profile("node", B200))
     hardware = sqlite_server.get("/v1/hosts/node")["hardware"]

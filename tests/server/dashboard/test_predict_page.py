@@ -67,6 +67,13 @@ def test_an_empty_fleet_still_compares_catalog_hardware(sqlite_server):
     assert page.findall(".//svg[@class='plot']//circle")
 
 
+def test_a_model_that_falls_back_to_a_cpu_is_pointed_out(fleet):
+    large = {"kind": "llm", "model": "llama-3-70b", "q": "wgmma"}
+
+    assert "runs on a CPU" in text_of(visit(fleet, "/predict", **large))
+    assert "runs on a CPU" not in text_of(visit(fleet, "/predict", **large, tensor_parallel=2))
+
+
 def test_work_that_fits_nowhere_says_why(fleet):
     page = visit(fleet, "/predict", m=2**30, n=2**30)
 

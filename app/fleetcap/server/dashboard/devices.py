@@ -1,5 +1,6 @@
 """A host's devices as its page shows them: twins together, and each with its plot."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from fleetcap.api.hardware import GpuDetail
 from fleetcap.profile import RdmaPort
 from fleetcap.roofline.devices import DeviceRoofline
 from fleetcap.roofline.plot import Roof
-from fleetcap.units import format_quantity, format_size
+from fleetcap.units import format_quantity, format_size, plural
 
 
 class Rating(NamedTuple):
@@ -50,6 +51,17 @@ def ratings_of(device: str, rows: Sequence[DeviceRoofline]) -> Ratings:
             by_peak[float(f"{row.peak_flops_per_s or 0:.3g}")].append(row)
     unrated = by_peak.pop(0, [])
     return Ratings([_rating(peak, by_peak[peak]) for peak in sorted(by_peak)[::-1]], unrated)
+
+
+def said_once(sentences: Iterable[str]) -> list[str]:
+    """One broken driver is one line, however many GPUs it has."""
+    alike: defaultdict[str, list[str]] = defaultdict(list)
+    for sentence in sentences:
+        alike[re.sub(r"^gpu:\d+ ", "", sentence)].append(sentence)
+    return [
+        f"{first} (and so for {plural(len(rest), 'other GPU')})" if rest else first
+        for first, *rest in alike.values()
+    ]
 
 
 def tally_ports(ports: Sequence[RdmaPort]) -> str:
