@@ -113,7 +113,7 @@ NODE = node(labels={"rack": "a1"}, kernel="6.8.0", rdma=[{"name": "mlx5_0:1", "s
     ("after", "sentences"),
     [
         (NODE, []),
-        (NODE | {"boot_id": "another"}, []),
+        (NODE | {"boot_id": "another", "schema_version": 2}, []),
         (NODE | {"cpu": ZEN4 | {"flags": ZEN4["flags"][::-1]}}, []),
         (NODE | {"gpus": NODE["gpus"][::-1]}, ["the GPUs are in a new order"]),
         (NODE | {"kernel": "6.11.0"}, ["kernel 6.8.0 → 6.11.0"]),
@@ -126,6 +126,7 @@ NODE = node(labels={"rack": "a1"}, kernel="6.8.0", rdma=[{"name": "mlx5_0:1", "s
             NODE | {"cpu": ZEN4 | {"flags": ["sse2", "avx2", "fma"]}},
             ["lost avx512f", "CPU flags: lost avx512f"],
         ),
+        (NODE | {"report_interval_s": 60}, ["report interval unknown → 60 s"]),
         (NODE | {"cordoned": True}, ["cordoned"]),
         (NODE | {"cordoned_gpus": ["GPU-node1", "gpu:2", "gpu:5"]}, ["GPUs 1-2, 5 cordoned"]),
         (NODE | {"cordoned_gpus": ["GPU-away"]}, ["GPU cordons: gained GPU-away"]),

@@ -14,10 +14,11 @@ from sqlalchemy import inspect, text
 
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory.database import Database
+from fleetcap.inventory.history import read_timeline
 from fleetcap.inventory.migrate import alembic_config, migrate
+from fleetcap.inventory.service import Inventory
 from fleetcap.inventory.tables import metadata
 from tests.support.fleet import B200, profile
-from tests.support.history import timeline
 from tests.support.servers import environment
 
 
@@ -45,7 +46,7 @@ def test_migrations_go_down_and_up_again(migrated):
     assert set(inspect(migrated.engine).get_table_names()) > metadata.tables.keys()
 
 
-def test_the_first_format_migrates_with_its_data(database, start_server):
+def test_the_first_format_migrates_with_its_data(database):
     document = json.dumps(profile("node", B200, aliases={"slurm": "n1"}))
     with closing(Database(database)) as old, old.transaction(writes=True) as connection:
         command.upgrade(alembic_config(connection), "0001")
@@ -59,15 +60,14 @@ def test_the_first_format_migrates_with_its_data(database, start_server):
         ):
             connection.execute(text(statement), {"document": document})
 
-    server = start_server(database, arguments=["--history-days", "0"])
-    assert server.names("nvfp4") == ["node"]
-    server.api.patch("/v1/hosts/node", json={"cordoned": True}).raise_for_status()
+    with closing(Database(database)) as opened:
+        fleet = Inventory(opened).fleet
+        with opened.transaction() as connection:
+            changes = read_timeline(connection, "node", limit=10).changes
 
-    assert [change["summary"] for change in timeline(server, "node")] == [
-        "added",
-        "changed, with no record of how",
-        "cordoned",
-    ]
+    assert fleet.names(fleet.select(fleet.language.parse("nvfp4")).match) == ["node"]
+    assert fleet.known_as("slurm", "n1") is fleet.entry("node")
+    assert [change.summary for change in changes] == ["changed, with no record of how", "added"]
 
 
 def test_a_database_from_a_newer_release_is_refused(migrated):

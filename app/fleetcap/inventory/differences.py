@@ -24,7 +24,8 @@ WORD_SETS = frozenset({"features", "cpu.flags", "declared_features", "cordoned_g
 _LONGEST_VALUE = 200
 _DEEPEST_FIELD = 3
 _KEPT_FIRST = ("features", "gpus.state", "gpus")
-_COMPARED_APART = frozenset({"boot_id", "gpus", "cordoned_gpus", "calibration", "rdma"})
+_NO_FACTS = frozenset({"boot_id", "schema_version"})
+_COMPARED_APART = frozenset({"gpus", "cordoned_gpus", "calibration", "rdma"})
 _HOST_IDENTITY = frozenset({"name", "machine_id", "aliases", "calibration", "cordoned_gpus"})
 _GPU_IDENTITY = frozenset({"uuid", "serial", "pci_address"})
 _GPU_CONDITION = frozenset({"gpus.state", "gpus.state_reason", "gpus.cordoned"})
@@ -95,7 +96,7 @@ def _changes(before: Snapshot, after: Snapshot) -> list[Difference]:
 
 
 def _between_hosts(old: Document, new: Document) -> Iterator[Difference]:
-    for key in sorted((old.keys() | new.keys()) - _COMPARED_APART):
+    for key in sorted((old.keys() | new.keys()) - _NO_FACTS - _COMPARED_APART):
         if old.get(key) != new.get(key):
             yield from _between_values(key, old.get(key), new.get(key))
     if old.get("rdma") != new.get("rdma"):

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from fleetcap.inventory.differences import WORD_SETS, Difference
-from fleetcap.units import format_quantity, format_size, plural
+from fleetcap.units import format_duration, format_quantity, format_size, plural
 
 _MOST_WORDS = 12
 _LONGEST_VALUE = 120
@@ -90,7 +90,7 @@ def _noun(difference: Difference) -> str:
 def _in_words(key: str) -> str:
     if key == "memory_bytes_per_s":
         return "memory bandwidth"
-    unit = next((unit for unit in (*_RATE_UNITS, "_bytes") if key.endswith(unit)), "")
+    unit = next((unit for unit in (*_RATE_UNITS, "_bytes", "_s") if key.endswith(unit)), "")
     words = key.removesuffix(unit).replace(".", "_").split("_")
     return " ".join(_ACRONYMS.get(word, word) for word in words)
 
@@ -117,6 +117,8 @@ def _value(field: str, value: Any) -> str:
             return "yes" if value else "no"
         case int() if 0 <= value < 2**63:
             return _quantity(field, value)
+        case float() if field == "report_interval_s":
+            return format_duration(value)
         case dict() if field == "gpus":
             return _counted(value)
         case dict() if field.startswith(("rdma.", "probes.")):

@@ -1,0 +1,174 @@
+-- Made by tests/support/stored.py. Never edit it.
+BEGIN TRANSACTION;
+CREATE TABLE alembic_version (
+	version_num VARCHAR(32) NOT NULL, 
+	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "alembic_version" VALUES('0002');
+CREATE TABLE aliases (
+	alias VARCHAR(253) NOT NULL, 
+	scheduler VARCHAR(32) NOT NULL, 
+	host VARCHAR(253) NOT NULL, 
+	CONSTRAINT pk_aliases PRIMARY KEY (alias, scheduler), 
+	CONSTRAINT fk_aliases_host FOREIGN KEY(host) REFERENCES hosts (name) ON DELETE CASCADE
+);
+INSERT INTO "aliases" VALUES('n1','slurm','trainer');
+CREATE TABLE changes (
+	revision BIGINT NOT NULL, 
+	host VARCHAR(253) NOT NULL, 
+	source VARCHAR(64) NOT NULL, 
+	action VARCHAR(16) NOT NULL, 
+	made_at DOUBLE NOT NULL, differences TEXT, 
+	CONSTRAINT pk_changes PRIMARY KEY (revision)
+);
+INSERT INTO "changes" VALUES(8,'','operator','catalog_changed',1.79821188939627027514e+09,'[]');
+INSERT INTO "changes" VALUES(9,'amd-smi.json','amd-smi','added',1.79821188989618921273e+09,'[["host",null,{"gpus":{"AMD Instinct MI300X":1}}]]');
+INSERT INTO "changes" VALUES(10,'cpuinfo.txt','cpuinfo','added',1.79821188992884659768e+09,'[["host",null,{"cpu":"Intel(R) Xeon(R) CPU @ 2.20GHz"}]]');
+INSERT INTO "changes" VALUES(11,'desk','trueno','added',1.79821188997377109531e+09,'[["host",null,{"gpus":{"GeForce RTX 4090":1},"cpu":"AMD Ryzen 9 7950X"}]]');
+INSERT INTO "changes" VALUES(12,'gpu-1','spreadsheet','added',1.79821189002678108207e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":8}}]]');
+INSERT INTO "changes" VALUES(13,'gpu-2','spreadsheet','added',1.79821189002678108207e+09,'[["host",null,{"gpus":{"A100":4}}]]');
+INSERT INTO "changes" VALUES(14,'cpu-1','spreadsheet','added',1.79821189002678108207e+09,'[["host",null,{"gpus":{}}]]');
+INSERT INTO "changes" VALUES(15,'lscpu.txt','lscpu','added',1.7982118900922288894e+09,'[["host",null,{"cpu":"AMD EPYC 7B13"}]]');
+INSERT INTO "changes" VALUES(16,'gpu-1','kubernetes','changed',1.79821189014840722084e+09,'[["gpus",{"vendor":"nvidia","name":"NVIDIA H100 80GB HBM3"},null,[2,3,4,5,6,7]],["gpus.architecture",null,"Ada Lovelace"],["gpus.compute_capability",null,"8.9"],["gpus.driver_version",null,"550.90.07"],["gpus.memory_bytes",null,24152899584],["gpus.name","NVIDIA H100 80GB HBM3","NVIDIA-L4"],["features",["bulk_copy","cluster_barriers","elect_one","griddepcontrol","setmaxnreg","stmatrix","tma","wgmma"],["amx_bf16","avx2","fma"]],["labels.example.org/rack",null,"a1"],["cpu.arch",null,"x86_64"],["cpu.flags",[],["amx_bf16","avx2","fma"]],["cpu.flags_partial",null,true],["cpu.threads",null,48],["kernel",null,"6.8.0-40-generic"],["memory_bytes",null,206158430208]]');
+INSERT INTO "changes" VALUES(17,'cpu-1','kubernetes','changed',1.79821189014840722084e+09,'[["cpu.threads",null,4]]');
+INSERT INTO "changes" VALUES(18,'nvidia-smi.csv','nvidia-smi-csv','added',1.79821189025627326961e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":1,"NVIDIA T400":1}}]]');
+INSERT INTO "changes" VALUES(19,'nvidia-smi.txt','nvidia-smi-text','added',1.79821189031637907029e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":1,"NVIDIA T400":1}}]]');
+INSERT INTO "changes" VALUES(20,'nvidia-smi.xml','nvidia-smi-xml','added',1.79821189037227416036e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":1,"NVIDIA T400":1}}]]');
+INSERT INTO "changes" VALUES(21,'gpu-1','fleetcap','changed',1.79821189041572833062e+09,'[["gpus",{"vendor":"nvidia","name":"NVIDIA-L4"},null,[1]],["gpus.gfx_target",null,"gfx942",[0]],["gpus.vendor","nvidia","amd",[0]],["gpus.architecture","Ada Lovelace",null,[0]],["gpus.compute_capability","8.9",null,[0]],["gpus.driver_version","550.90.07",null,[0]],["gpus.memory_bytes",24152899584,null,[0]],["gpus.name","NVIDIA-L4",null,[0]],["features",["ampere_mma","amx_bf16","cp_async","cuda","dynamic_smem","fma","fp8_ocp","int4_mma","ldmatrix","mbarrier","named_barriers","redux"],["fp8_fnuz","sse2"]],["labels.kubernetes.io/hostname",null,"gpu-1"],["cpu.flags",["amx_bf16","fma"],["sse2"]],["cpu.cores",null,8],["cpu.flags_partial",true,null]]');
+INSERT INTO "changes" VALUES(22,'gpu-1','operator','changed',1.79821189045886087416e+09,'[["gpus.compute_capability",null,"9.0",[0]],["gpus.vendor","amd","nvidia",[0]],["gpus.gfx_target","gfx942",null,[0]],["features",["fp8_fnuz","sse2"],["ampere_mma","amx_bf16","bulk_copy","cluster_barriers","cp_async","cuda","dynamic_smem","elect_one","fma","fp8_ocp","griddepcontrol","int4_mma","ldmatrix","mbarrier","named_barriers","redux","setmaxnreg","stmatrix","tma","wgmma"]],["labels.kubernetes.io/hostname","gpu-1",null],["cpu.flags",["sse2"],["amx_bf16","fma"]],["cpu.flags_partial",null,true],["cpu.cores",8,null],["cordoned",null,true]]');
+INSERT INTO "changes" VALUES(23,'cpu-1','fleetcap','changed',1.79821189045886087416e+09,'[["memory_bytes",null,68719476736]]');
+INSERT INTO "changes" VALUES(24,'rocm-smi.json','rocm-smi','added',1.79821189051604557037e+09,'[["host",null,{"gpus":{"AMD Instinct MI210":1}}]]');
+INSERT INTO "changes" VALUES(25,'gpu01','slurm','added',1.79821189055384016031e+09,'[["host",null,{"gpus":{"h100":4},"memory_bytes":1073741824000}]]');
+INSERT INTO "changes" VALUES(26,'cpu01','slurm','added',1.79821189055384016031e+09,'[["host",null,{"gpus":{},"memory_bytes":67108864000}]]');
+INSERT INTO "changes" VALUES(27,'new01','slurm','added',1.79821189055384016031e+09,'[["host",null,{}]]');
+INSERT INTO "changes" VALUES(28,'gpu01','slurm','changed',1.79821189061221694939e+09,'[["gpus.name","h100","a100"],["features",["bulk_copy","cluster_barriers","elect_one","fp8_mma","fp8_ocp","griddepcontrol","setmaxnreg","stmatrix","tma","wgmma"],[]],["cpu.threads",128,64],["cpu.arch","x86_64",null],["cpu.cores",64,null],["cpu.sockets",2,null],["labels.slurm.features","ib",null],["memory_bytes",1073741824000,536870912000],["aliases.slurm","GPU01",null],["kernel","5.14.0-427.el9.x86_64",null],["os","linux",null]]');
+INSERT INTO "changes" VALUES(29,'gpu02','slurm','added',1.79821189061221694939e+09,'[["host",null,{"gpus":{"a100":4},"memory_bytes":536870912000}]]');
+INSERT INTO "changes" VALUES(30,'gpu007','slurm','added',1.79821189061221694939e+09,'[["host",null,{"gpus":{"a100":4},"memory_bytes":536870912000}]]');
+INSERT INTO "changes" VALUES(31,'cpu1','slurm','added',1.79821189061221694939e+09,'[["host",null,{"gpus":{}}]]');
+INSERT INTO "changes" VALUES(32,'cpu2','slurm','added',1.79821189061221694939e+09,'[["host",null,{"gpus":{}}]]');
+INSERT INTO "changes" VALUES(33,'gpu01','slurm','changed',1.79821189067212438587e+09,'[["gpus",{"vendor":"unknown","name":"a100"},null,[1,2,3]],["gpus.name","a100","gh200",[0]],["features",[],["bulk_copy","cluster_barriers","elect_one","fp8_mma","fp8_ocp","griddepcontrol","setmaxnreg","stmatrix","tma","wgmma"]],["cpu.arch",null,"aarch64"],["cpu.cores",null,72],["cpu.sockets",null,1],["cpu.threads",64,72],["labels.slurm.features",null,"grace"],["labels.slurm.partitions","debug,main",null],["memory_bytes",536870912000,503316480000]]');
+INSERT INTO "changes" VALUES(34,'sysctl.txt','sysctl','added',1.79821189072010302546e+09,'[["host",null,{"cpu":"Apple M2","memory_bytes":17179869184}]]');
+INSERT INTO "changes" VALUES(35,'system_profiler.txt','system-profiler-displays','added',1.79821189076413655285e+09,'[["host",null,{"gpus":{"Apple M2":1},"cpu":"Apple M2","memory_bytes":17179869184}]]');
+INSERT INTO "changes" VALUES(36,'vulkaninfo.txt','vulkaninfo','added',1.79821189081007266038e+09,'[["host",null,{"gpus":{"Intel(R) Arc(tm) A770 Graphics":1}}]]');
+INSERT INTO "changes" VALUES(37,'trainer','spreadsheet','added',1.79821189085224771497e+09,'[["host",null,{"gpus":{"unknown":2}}]]');
+INSERT INTO "changes" VALUES(38,'trainer','agent','changed',1.7982118908919181824e+09,'[["gpus",null,{"vendor":"nvidia","name":"NVIDIA B200","uuid":"GPU-a2","pci_address":"0000:12:00.0"},[2]],["gpus.vendor","unknown","nvidia",[0,1]],["gpus.name",null,"NVIDIA B200",[0,1]],["gpus.uuid",null,"GPU-a0",[0]],["gpus.pci_address",null,"0000:10:00.0",[0]],["gpus.compute_capability",null,"10.0",[0,1]],["gpus.memory_bytes",null,192265846784,[0,1]],["gpus.driver_version",null,"570.86",[0,1]],["gpus.cuda_version",null,"13.0",[0,1]],["gpus.uuid",null,"GPU-a1",[1]],["gpus.pci_address",null,"0000:11:00.0",[1]],["features",[],["ampere_mma","avx2","avx512f","bf16_mma","block_scaled_mma","bulk_copy","cluster_barriers","cp_async","cuda","dynamic_smem","elect_one","fma","fp4_mma","fp64_mma","fp6_mma","fp8_mma","fp8_ocp","griddepcontrol","int4_mma","int8_mma","int8_tcgen05","ldmatrix","mbarrier","mxfp4","mxfp4_tcgen05","mxfp8","mxfp8_tcgen05","named_barriers","nvfp4","nvfp4_tcgen05","redux","setmaxnreg","sparse_mma","sse2","stmatrix","tcgen05","tensor_cores","tf32_mma","tma"]],["report_interval_s",null,3600.0],["memory_bytes",null,549755813888],["cpu.arch",null,"x86_64"],["cpu.vendor",null,"AuthenticAMD"],["cpu.model",null,"AMD EPYC 9654 96-Core Processor"],["cpu.sockets",null,2],["cpu.cores",null,192],["cpu.threads",null,384],["cpu.flags",[],["avx2","avx512f","fma","sse2"]],["from_a_newer_agent.kept",null,true],["calibration",null,1]]');
+INSERT INTO "changes" VALUES(39,'trainer','agent','changed',1.79821189092365670198e+09,'[["gpus",{"vendor":"nvidia","name":"NVIDIA B200","uuid":"GPU-a2","pci_address":"0000:12:00.0"},null,[2]],["gpus.driver_version","570.86","580.95.05"]]');
+INSERT INTO "changes" VALUES(40,'trainer','operator','changed',1.79821189095999288561e+09,'[["gpus.cordoned",null,true,[1]],["labels.team",null,"Gr\u00f6\u00dfe"],["aliases.slurm",null,"N1"]]');
+INSERT INTO "changes" VALUES(41,'clone','agent','added',1.798211890990506649e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":1},"cpu":"AMD EPYC 9654 96-Core Processor","memory_bytes":549755813888}]]');
+INSERT INTO "changes" VALUES(44,'forgotten','agent','added',1.79821189103871369356e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":1},"cpu":"AMD EPYC 9654 96-Core Processor","memory_bytes":549755813888}]]');
+INSERT INTO "changes" VALUES(45,'forgotten','operator','removed',1.7982118910562326908e+09,'[["host",{"gpus":{"NVIDIA H100 80GB HBM3":1},"cpu":"AMD EPYC 9654 96-Core Processor","memory_bytes":549755813888},null]]');
+INSERT INTO "changes" VALUES(46,'silent','agent','added',1.79821189107425403594e+09,'[["host",null,{"gpus":{"NVIDIA H100 80GB HBM3":1},"cpu":"AMD EPYC 9654 96-Core Processor","memory_bytes":549755813888}]]');
+CREATE TABLE fleet (
+	id INTEGER NOT NULL, 
+	revision BIGINT NOT NULL, 
+	overlay_version INTEGER NOT NULL, 
+	clock DOUBLE NOT NULL, 
+	ticked_at DOUBLE NOT NULL, pruned_revision BIGINT DEFAULT '0' NOT NULL, 
+	CONSTRAINT pk_fleet PRIMARY KEY (id)
+);
+INSERT INTO "fleet" VALUES(1,46,1,7.4107779731184564298e+00,1.79821189159870314594e+09,0);
+CREATE TABLE hosts (
+	name VARCHAR(253) NOT NULL, 
+	revision BIGINT NOT NULL, 
+	boot_ids TEXT NOT NULL, 
+	conflict_until_clock DOUBLE NOT NULL, 
+	heard_clock DOUBLE NOT NULL, 
+	heard_at DOUBLE, 
+	CONSTRAINT pk_hosts PRIMARY KEY (name)
+);
+INSERT INTO "hosts" VALUES('amd-smi.json',9,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('cpuinfo.txt',10,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('desk',11,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('gpu-1',23,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('gpu-2',14,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('cpu-1',23,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('lscpu.txt',15,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('nvidia-smi.csv',18,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('nvidia-smi.txt',19,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('nvidia-smi.xml',20,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('rocm-smi.json',24,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('gpu01',33,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('cpu01',27,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('new01',27,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('gpu02',32,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('gpu007',32,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('cpu1',32,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('cpu2',32,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('sysctl.txt',34,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('system_profiler.txt',35,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('vulkaninfo.txt',36,'[]',0.0,0.0,NULL);
+INSERT INTO "hosts" VALUES('trainer',40,'["second", "first"]',0.0,6.73573152917924744542e+00,1.79821189092365670198e+09);
+INSERT INTO "hosts" VALUES('clone',43,'["one", "other"]',1.08068360587825209218e+04,6.83605878252092225011e+00,1.79821189102398395543e+09);
+INSERT INTO "hosts" VALUES('silent',46,'[]',0.0,6.88632886308732850011e+00,1.79821189107425403594e+09);
+CREATE TABLE layers (
+	host VARCHAR(253) NOT NULL, 
+	source VARCHAR(64) NOT NULL, 
+	origin VARCHAR(253) NOT NULL, 
+	document TEXT NOT NULL, 
+	updated_at DOUBLE NOT NULL, 
+	CONSTRAINT pk_layers PRIMARY KEY (host, source), 
+	CONSTRAINT fk_layers_host FOREIGN KEY(host) REFERENCES hosts (name) ON DELETE CASCADE
+);
+INSERT INTO "layers" VALUES('amd-smi.json','amd-smi','','{"gpus":[{"driver_version":"6.10.5","gfx_target":"gfx942","memory_bytes":206141652992,"name":"AMD Instinct MI300X","pci_address":"0000:0c:00.0","pci_id":"1002:74a1","sm_count":304,"state":"ready","vendor":"amd"}],"name":"amd-smi.json","schema_version":1}',1.79821188989618921273e+09);
+INSERT INTO "layers" VALUES('cpuinfo.txt','cpuinfo','','{"cpu":{"base_clock_hz":2200000000,"cores":1,"flags":["avx","avx2","fma","fpu","sse2"],"model":"Intel(R) Xeon(R) CPU @ 2.20GHz","sockets":1,"threads":1,"vendor":"GenuineIntel"},"name":"cpuinfo.txt","schema_version":1}',1.79821188992884659768e+09);
+INSERT INTO "layers" VALUES('desk','trueno','','{"cpu":{"arch":"x86_64","base_clock_hz":4500000000,"cores":16,"flags":["sse2","avx2","avx512f"],"flags_partial":true,"memory_bytes_per_s":83200000000,"model":"AMD Ryzen 9 7950X","threads":32,"vendor":"AuthenticAMD"},"gpus":[{"compute_capability":"8.9","memory_bytes":25769803776,"name":"GeForce RTX 4090","state":"ready","vendor":"nvidia"}],"name":"desk","schema_version":1}',1.79821188997377109531e+09);
+INSERT INTO "layers" VALUES('gpu-1','spreadsheet','','{"gpus":[{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"},{"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"}],"labels":{"rack":"a1","site":"Z\u00fcrich"},"name":"gpu-1","schema_version":1}',1.79821189002678108207e+09);
+INSERT INTO "layers" VALUES('gpu-2','spreadsheet','','{"gpus":[{"name":"A100","state":"ready","vendor":"unknown"},{"name":"A100","state":"ready","vendor":"unknown"},{"name":"A100","state":"ready","vendor":"unknown"},{"name":"A100","state":"ready","vendor":"unknown"}],"labels":{"rack":"a2","site":"Portland, OR"},"name":"gpu-2","schema_version":1}',1.79821189002678108207e+09);
+INSERT INTO "layers" VALUES('cpu-1','spreadsheet','','{"gpus":[],"labels":{"rack":"b1","site":"Z\u00fcrich"},"name":"cpu-1","schema_version":1}',1.79821189002678108207e+09);
+INSERT INTO "layers" VALUES('lscpu.txt','lscpu','','{"cpu":{"arch":"x86_64","caches":[{"instances":4,"kind":"unified","level":2,"total_bytes":2097152}],"cores":4,"flags":["avx","avx2","fma","fpu","sse2"],"max_clock_hz":3500000000,"model":"AMD EPYC 7B13","sockets":1,"threads":8,"vendor":"AuthenticAMD"},"name":"lscpu.txt","schema_version":1}',1.7982118900922288894e+09);
+INSERT INTO "layers" VALUES('gpu-1','kubernetes','','{"cpu":{"arch":"x86_64","flags":["amx_bf16","avx2","fma"],"flags_partial":true,"threads":48},"gpus":[{"architecture":"Ada Lovelace","compute_capability":"8.9","driver_version":"550.90.07","memory_bytes":24152899584,"name":"NVIDIA-L4","state":"ready","vendor":"nvidia"},{"architecture":"Ada Lovelace","compute_capability":"8.9","driver_version":"550.90.07","memory_bytes":24152899584,"name":"NVIDIA-L4","state":"ready","vendor":"nvidia"}],"kernel":"6.8.0-40-generic","labels":{"example.org/rack":"a1"},"memory_bytes":206158430208,"name":"gpu-1","schema_version":1}',1.79821189014840722084e+09);
+INSERT INTO "layers" VALUES('cpu-1','kubernetes','','{"cpu":{"threads":4},"name":"cpu-1","schema_version":1}',1.79821189014840722084e+09);
+INSERT INTO "layers" VALUES('nvidia-smi.csv','nvidia-smi-csv','','{"gpus":[{"compute_capability":"9.0","driver_version":"570.86.15","memory_bytes":85520809984,"name":"NVIDIA H100 80GB HBM3","power_limit_w":700,"state":"ready","vendor":"nvidia"},{"compute_capability":"7.5","driver_version":"570.86.15","memory_bytes":2147483648,"name":"NVIDIA T400","state":"ready","vendor":"nvidia"}],"name":"nvidia-smi.csv","schema_version":1}',1.79821189025627326961e+09);
+INSERT INTO "layers" VALUES('nvidia-smi.txt','nvidia-smi-text','','{"gpus":[{"architecture":"Hopper","cuda_version":"12.8","driver_version":"570.86.15","memory_bytes":85520809984,"name":"NVIDIA H100 80GB HBM3","partitioned":true,"partitions":[{"memory_bytes":42412802048,"sm_count":60}],"pci_address":"0000:1b:00.0","pci_id":"10de:2330","power_limit_w":700,"state":"ready","uuid":"GPU-aaaa","vendor":"nvidia"},{"cuda_version":"12.8","driver_version":"570.86.15","memory_bytes":2147483648,"name":"NVIDIA T400","partitioned":false,"pci_address":"0000:3c:00.0","state":"ready","uuid":"GPU-bbbb","vendor":"nvidia"}],"name":"nvidia-smi.txt","schema_version":1}',1.79821189031637907029e+09);
+INSERT INTO "layers" VALUES('nvidia-smi.xml','nvidia-smi-xml','','{"gpus":[{"architecture":"Hopper","cuda_version":"12.8","driver_version":"570.86.15","memory_bytes":85520809984,"name":"NVIDIA H100 80GB HBM3","partitioned":true,"partitions":[{"memory_bytes":42412802048,"sm_count":60}],"pci_address":"0000:1b:00.0","pci_id":"10de:2330","power_limit_w":700,"state":"ready","uuid":"GPU-aaaa","vendor":"nvidia"},{"cuda_version":"12.8","driver_version":"570.86.15","memory_bytes":2147483648,"name":"NVIDIA T400","partitioned":false,"pci_address":"0000:3c:00.0","state":"ready","uuid":"GPU-bbbb","vendor":"nvidia"}],"name":"nvidia-smi.xml","schema_version":1}',1.79821189037227416036e+09);
+INSERT INTO "layers" VALUES('gpu-1','fleetcap','','{"gpus":[{"compute_capability":"9.0","state":"ready","vendor":"nvidia"}],"name":"gpu-1","schema_version":1}',1.79821189045886087416e+09);
+INSERT INTO "layers" VALUES('gpu-1','operator','','{"cordoned":true,"name":"gpu-1","schema_version":1}',1.79821189045886087416e+09);
+INSERT INTO "layers" VALUES('cpu-1','fleetcap','','{"gpus":[],"labels":{"site":"Z\u00fcrich"},"memory_bytes":68719476736,"name":"cpu-1","schema_version":1}',1.79821189045886087416e+09);
+INSERT INTO "layers" VALUES('rocm-smi.json','rocm-smi','','{"gpus":[{"driver_version":"6.7.0","gfx_target":"gfx90a","memory_bytes":68702699520,"name":"AMD Instinct MI210","pci_address":"0000:c3:00.0","pci_id":"1002:740f","state":"ready","uuid":"GPU-000000000000abc1","vendor":"amd"}],"name":"rocm-smi.json","schema_version":1}',1.79821189051604557037e+09);
+INSERT INTO "layers" VALUES('gpu01','slurm','','{"cpu":{"arch":"aarch64","cores":72,"sockets":1,"threads":72},"gpus":[{"name":"gh200","state":"ready","vendor":"unknown"}],"labels":{"slurm.features":"grace"},"memory_bytes":503316480000,"name":"gpu01","schema_version":1}',1.79821189067212438587e+09);
+INSERT INTO "layers" VALUES('cpu01','slurm','','{"cpu":{"arch":"x86_64","threads":16},"gpus":[],"memory_bytes":67108864000,"name":"cpu01","schema_version":1}',1.79821189055384016031e+09);
+INSERT INTO "layers" VALUES('new01','slurm','','{"name":"new01","schema_version":1}',1.79821189055384016031e+09);
+INSERT INTO "layers" VALUES('gpu02','slurm','','{"cpu":{"threads":64},"gpus":[{"name":"a100","state":"ready","vendor":"unknown"},{"name":"a100","state":"ready","vendor":"unknown"},{"name":"a100","state":"ready","vendor":"unknown"},{"name":"a100","state":"ready","vendor":"unknown"}],"labels":{"slurm.partitions":"main"},"memory_bytes":536870912000,"name":"gpu02","schema_version":1}',1.79821189061221694939e+09);
+INSERT INTO "layers" VALUES('gpu007','slurm','','{"cpu":{"threads":64},"gpus":[{"name":"a100","state":"ready","vendor":"unknown"},{"name":"a100","state":"ready","vendor":"unknown"},{"name":"a100","state":"ready","vendor":"unknown"},{"name":"a100","state":"ready","vendor":"unknown"}],"labels":{"slurm.partitions":"main"},"memory_bytes":536870912000,"name":"gpu007","schema_version":1}',1.79821189061221694939e+09);
+INSERT INTO "layers" VALUES('cpu1','slurm','','{"gpus":[],"labels":{"slurm.partitions":"main"},"name":"cpu1","schema_version":1}',1.79821189061221694939e+09);
+INSERT INTO "layers" VALUES('cpu2','slurm','','{"gpus":[],"labels":{"slurm.partitions":"main"},"name":"cpu2","schema_version":1}',1.79821189061221694939e+09);
+INSERT INTO "layers" VALUES('sysctl.txt','sysctl','','{"cpu":{"arch":"aarch64","cores":8,"flags":["asimd"],"flags_partial":true,"model":"Apple M2","threads":8},"memory_bytes":17179869184,"name":"sysctl.txt","os":"darwin","schema_version":1}',1.79821189072010302546e+09);
+INSERT INTO "layers" VALUES('system_profiler.txt','system-profiler-displays','','{"gpus":[{"name":"Apple M2","sm_count":10,"state":"ready","unified_memory":true,"vendor":"apple"}],"name":"system_profiler.txt","os":"darwin","schema_version":1}',1.79821189076413655285e+09);
+INSERT INTO "layers" VALUES('system_profiler.txt','system-profiler-hardware','','{"cpu":{"arch":"aarch64","core_groups":[{"cores":4,"role":"performance","threads":4},{"cores":4,"role":"efficiency","threads":4}],"cores":8,"flags":["asimd","fp"],"flags_partial":true,"model":"Apple M2","threads":8},"memory_bytes":17179869184,"name":"system_profiler.txt","os":"darwin","schema_version":1}',1.79821189076413655285e+09);
+INSERT INTO "layers" VALUES('vulkaninfo.txt','vulkaninfo','','{"gpus":[{"adapter":{"api":"vulkan","api_version":"1.3.278","max_workgroup_invocations":1024,"shared_memory_bytes":65536},"name":"Intel(R) Arc(tm) A770 Graphics","pci_id":"8086:56a0","state":"ready","vendor":"intel"}],"name":"vulkaninfo.txt","schema_version":1}',1.79821189081007266038e+09);
+INSERT INTO "layers" VALUES('trainer','spreadsheet','racks','{"gpus":[{"state":"ready","vendor":"unknown"},{"state":"ready","vendor":"unknown"}],"labels":{"rack":"a1"},"name":"trainer","schema_version":1}',1.79821189085224771497e+09);
+INSERT INTO "layers" VALUES('trainer','agent','','{"calibration":{"measurements":[{"bytes":1073741824,"device":"gpu:0","kind":"copy","time_s":1.0}]},"cpu":{"arch":"x86_64","cores":192,"flags":["sse2","avx2","fma","avx512f"],"model":"AMD EPYC 9654 96-Core Processor","sockets":2,"threads":384,"vendor":"AuthenticAMD"},"from_a_newer_agent":{"kept":true},"gpus":[{"compute_capability":"10.0","cuda_version":"13.0","driver_version":"580.95.05","memory_bytes":192265846784,"name":"NVIDIA B200","pci_address":"0000:10:00.0","state":"ready","uuid":"GPU-a0","vendor":"nvidia"},{"compute_capability":"10.0","cuda_version":"13.0","driver_version":"580.95.05","memory_bytes":192265846784,"name":"NVIDIA B200","pci_address":"0000:11:00.0","state":"ready","uuid":"GPU-a1","vendor":"nvidia"}],"memory_bytes":549755813888,"name":"trainer","report_interval_s":3600.0,"schema_version":1}',1.79821189092365670198e+09);
+INSERT INTO "layers" VALUES('trainer','operator','','{"aliases":{"slurm":"N1"},"cordoned_gpus":["0000:11:00.0","GPU-a1"],"labels":{"team":"Gr\u00f6\u00dfe"},"name":"trainer","schema_version":1}',1.79821189095999288561e+09);
+INSERT INTO "layers" VALUES('clone','agent','','{"cpu":{"arch":"x86_64","cores":192,"flags":["sse2","avx2","fma","avx512f"],"model":"AMD EPYC 9654 96-Core Processor","sockets":2,"threads":384,"vendor":"AuthenticAMD"},"gpus":[{"compute_capability":"9.0","cuda_version":"13.0","driver_version":"580.95.05","memory_bytes":85520809984,"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"}],"memory_bytes":549755813888,"name":"clone","report_interval_s":3600.0,"schema_version":1}',1.798211890990506649e+09);
+INSERT INTO "layers" VALUES('silent','agent','','{"cpu":{"arch":"x86_64","cores":192,"flags":["sse2","avx2","fma","avx512f"],"model":"AMD EPYC 9654 96-Core Processor","sockets":2,"threads":384,"vendor":"AuthenticAMD"},"gpus":[{"compute_capability":"9.0","cuda_version":"13.0","driver_version":"580.95.05","memory_bytes":85520809984,"name":"NVIDIA H100 80GB HBM3","state":"ready","vendor":"nvidia"}],"memory_bytes":549755813888,"name":"silent","report_interval_s":0.1,"schema_version":1}',1.79821189107425403594e+09);
+CREATE TABLE overlays (
+	version INTEGER NOT NULL, 
+	text TEXT NOT NULL, 
+	made_at DOUBLE NOT NULL, 
+	CONSTRAINT pk_overlays PRIMARY KEY (version)
+);
+INSERT INTO "overlays" VALUES(1,'[queries]
+fp4 = "nvfp4"  # ours, from Zürich
+',1.79821188939627027514e+09);
+CREATE TABLE tokens (
+	id VARCHAR(32) NOT NULL, 
+	revision BIGINT NOT NULL, 
+	kind VARCHAR(16) NOT NULL, 
+	name VARCHAR(253) NOT NULL, 
+	secret_hash VARCHAR(64) NOT NULL, 
+	created_at DOUBLE NOT NULL, 
+	revoked_at DOUBLE, 
+	CONSTRAINT pk_tokens PRIMARY KEY (id)
+);
+INSERT INTO "tokens" VALUES('ff3133b5b5327fda',1,'admin','only for tests','ff3133b5b5327fda9fdbc5c1c0da0f572a8d3006d6e87bcae61a2ad7f5b9db35',1.79821188854479312897e+09,NULL);
+INSERT INTO "tokens" VALUES('b28cee3245016d0c',2,'read','only for tests','b28cee3245016d0cf13eca31fb7e3920112901d892e8d36d76a2daa85f8b3769',1.79821188863518142703e+09,NULL);
+INSERT INTO "tokens" VALUES('297bc4c6b5c9877d',3,'import','only for tests','297bc4c6b5c9877df9a5f24453b7cab4e766fa320fdbc74255a2fc314289b72b',1.79821188866903090473e+09,NULL);
+INSERT INTO "tokens" VALUES('1b4647d64c2c4376',4,'enrolment','only for tests','1b4647d64c2c43760ab15d9b0922658b0f268d09309175d4b9dfb00c2268b119',1.79821188869676852227e+09,NULL);
+INSERT INTO "tokens" VALUES('e127e379c1dbb7ce',6,'read','only for tests','e127e379c1dbb7ceaec9c1fdd02a7dfe1021e56ac384e53568fc329f2d0c8580',1.79821188873340487473e+09,1.79821188876082611084e+09);
+INSERT INTO "tokens" VALUES('24fb751355ab1ff8',7,'agent','trainer','24fb751355ab1ff8af8e254d8e3dac7ca97192e3904b2116603cf158bbf7cef0',1.79821188880201864243e+09,NULL);
+CREATE INDEX ix_hosts_revision ON hosts (revision);
+CREATE INDEX ix_aliases_host ON aliases (host);
+CREATE INDEX ix_changes_host ON changes (host, revision);
+CREATE INDEX ix_tokens_name ON tokens (name);
+CREATE INDEX ix_tokens_revision ON tokens (revision);
+COMMIT;
