@@ -2,8 +2,10 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.fleet import B200, H100, MI300X, MIB, profile
 from tests.support.kubernetes import node, pod
@@ -229,3 +231,21 @@ def test_scheduling_goes_on_while_the_database_is_away(start_server):
         assert call(server, "filter", needs("nvfp4"), ["b200", "x"])["NodeNames"] == ["b200"]
         assert scores(server, needs(workload=GEMM), ["b200"]) == {"b200": 10}
         assert server.api.post("/v1/placements", json={"requires": "nvfp4"}).json()["hosts"]
+
+
+def test_scores_follow_a_change_of_hardware_between_two_pods_with_one_workload(sqlite_server):
+    for fast, slow in ("ab", "ba"):
+        sqlite_server.report(profile(fast, B200))
+        sqlite_server.report(profile(slow, H100))
+
+        found = scores(sqlite_server, needs(workload=GEMM), ["a", "b"])
+
+        assert 10 == found[fast] > found[slow]
+
+
+def test_the_manual_shows_the_pod_that_the_scheduler_is_tested_with():
+    root = Path(__file__).parents[2]
+    shown = (root / "docs/extender.md").read_text().split("```yaml")[1].split("```")[0]
+    tested = (root / "deploy/kubernetes/pod-with-requirement.yaml").read_text()
+
+    assert yaml.safe_load(shown) == yaml.safe_load(tested)

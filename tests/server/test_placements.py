@@ -162,3 +162,13 @@ def test_the_command_fails_with_the_reasons_where_there_are_too_few(racks):
         "  1 didn't meet `tma` (n1)",
         "  1 had no label `rack` (n5)",
     ]
+
+
+def test_twins_part_where_the_work_fits_the_memory_of_only_one(sqlite_server):
+    cpu = ZEN4 | {"base_clock_hz": 2_400_000_000, "max_clock_hz": 3_700_000_000}
+    for name, size_mib in (("large", 4096), ("small", 64)):
+        sqlite_server.report(profile(name, memory_bytes=size_mib * MIB, cpu=cpu))
+
+    [refused] = place(sqlite_server, workload=GEMM | {"dtype": "f32"})["refused"]
+
+    assert (refused["code"], refused["examples"]) == ("cannot_run", ["small"])

@@ -4,14 +4,14 @@ import heapq
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
-from fleetcap.catalog.capabilities import GpuCapabilities, Unit
+from fleetcap.catalog.capabilities import Unit
 from fleetcap.catalog.offering import offering
 from fleetcap.query.host import LABEL, Host
 from fleetcap.scheduling import reasons
 from fleetcap.scheduling.jobs import Candidate, Job
+from fleetcap.scheduling.memo import gpus_key, once_for_each
 from fleetcap.scheduling.reasons import Reason
 from fleetcap.units import plural
 
@@ -38,12 +38,8 @@ class Outcome(Generic[_Candidate]):
     shortfall: str | None = None
 
 
-class _Standing(NamedTuple):
-    """Less is better."""
-
-    time_s: float
-    in_poor_shape: bool
-    position: int
+_Standing = tuple[float, bool, int]
+"""A host's time, whether it is in poor shape, and its place in line. Less is better."""
 
 
 def place(
@@ -64,11 +60,11 @@ def place(
         group = job.objection(host) or grouper.group_of(host)
         if isinstance(group, Reason):
             outcome.refused[group].append(name)
-        elif (time_s := job.time_s(candidate)) is None:
+        elif (time_s := job.timer.time_s(candidate) if job.timer else 0) is None:
             outcome.refused[reasons.CANNOT_RUN].append(name)
         else:
             in_poor_shape = host.health != "ok" or host.status != "online"
-            groups[group].append((_Standing(time_s, in_poor_shape, position), name, candidate))
+            groups[group].append(((time_s, in_poor_shape, position), name, candidate))
 
     outcome.eligible = sum(map(len, groups.values()))
     teams = (heapq.nsmallest(count, group) for group in groups.values() if len(group) >= count)
@@ -91,7 +87,7 @@ class _Grouper:
     def __init__(self, grouping: Grouping) -> None:
         self._grouping = grouping
         self._unlabelled = reasons.unlabelled(grouping.label or "")
-        self._gpu_models = cache(_gpu_models)
+        self._gpu_models = once_for_each(gpus_key, _gpu_models)
 
     def group_of(self, host: Host) -> Hashable | Reason:
         label = hardware = None
@@ -103,13 +99,13 @@ class _Grouper:
             if host.gpus is None:
                 return reasons.GPUS_UNKNOWN
             cpu = host.cpu
-            hardware = cpu.arch, cpu.model, cpu.cores, self._gpu_models(host.gpus)
+            hardware = cpu.arch, cpu.model, cpu.cores, self._gpu_models(host)
         return label, hardware
 
 
-def _gpu_models(gpus: tuple[GpuCapabilities, ...]) -> str:
+def _gpu_models(host: Host) -> str:
     """The same for twins, whatever their drivers, their order and a few MiB of memory."""
-    working = offering(gpus).working
+    working = offering(host.gpus).working
     return repr(sorted(sorted(map(_model, gpu.slices or (gpu.whole,))) for gpu in working))
 
 

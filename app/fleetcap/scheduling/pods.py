@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from pydantic import TypeAdapter, ValidationError
 
 from fleetcap.errors import FleetcapError, closest, describe_invalid
 from fleetcap.query.parser import Language
-from fleetcap.roofline.parameters import load_model
-from fleetcap.roofline.predictor import Predictor
 from fleetcap.roofline.workloads import Workload
 from fleetcap.scheduling import reasons
-from fleetcap.scheduling.jobs import Candidate, Job
+from fleetcap.scheduling.jobs import Candidate, Job, Timer
 from fleetcap.scheduling.requirement import Requirement
 from fleetcap.units import printable
 
@@ -39,7 +37,7 @@ def job_of(
 ) -> Job:
     """Raises `pod.invalid`, in words for the pod's status."""
     _check_spelling(annotations)
-    requirement = predictor = None
+    requirement = timer = None
     if text := annotations.get(_PREFIX + _REQUIRES, "").strip():
         try:
             requirement = Requirement(language.parse(text), _vendors_of(resources))
@@ -47,13 +45,12 @@ def job_of(
             raise _invalid(_REQUIRES, error.message) from None
     if text := annotations.get(_PREFIX + _WORKLOAD, "").strip():
         try:
-            workload = _workloads().validate_json(text)
-            predictor = Predictor(workload, load_model(), language.catalog.targets)
+            timer = _timer_for(text, language)
         except ValidationError as error:
             raise _invalid(_WORKLOAD, describe_invalid(error.errors())) from None
         except FleetcapError as error:
             raise _invalid(_WORKLOAD, error.message) from None
-    return Job(requirement, predictor, include)
+    return Job(requirement, timer, include)
 
 
 def refusals(job: Job, nodes: Iterable[Candidate | None]) -> list[str | None]:
@@ -64,7 +61,11 @@ def refusals(job: Job, nodes: Iterable[Candidate | None]) -> list[str | None]:
 
 def scores(job: Job, nodes: Sequence[Candidate | None]) -> list[int]:
     """10 × the fastest time over the node's own, and 0 for a node that has no time."""
-    times = [job.time_s(node) if node and not job.objection(node.host) else None for node in nodes]
+    timer = job.timer
+    times = [
+        timer.time_s(node) if timer and node and not job.objection(node.host) else None
+        for node in nodes
+    ]
     fastest = min(filter(None, times), default=0)
     return [round(_TOP_SCORE * fastest / time_s) if time_s else 0 for time_s in times]
 
@@ -86,6 +87,12 @@ def _vendors_of(resources: Collection[str]) -> list[str]:
 def _invalid(word: str, fault: str) -> FleetcapError:
     message = f"node(s) went untested, as {_PREFIX}{word} is invalid: {fault[:_LONGEST_FAULT]}"
     return FleetcapError("pod.invalid", printable(message))
+
+
+@lru_cache(maxsize=8)
+def _timer_for(workload: str, language: Language) -> Timer:
+    """Pods come in runs with one workload, and a calibrated host is slow to time."""
+    return Timer(_workloads().validate_json(workload), language.catalog)
 
 
 @cache

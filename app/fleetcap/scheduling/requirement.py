@@ -1,8 +1,9 @@
 """A query as a job's requirement: its GPU conditions must hold on whichever GPU the job gets."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from operator import methodcaller
 
 from fleetcap.catalog.answers import Answer
 from fleetcap.catalog.capabilities import GpuCapabilities, Unit
@@ -11,8 +12,19 @@ from fleetcap.query.conditions import Condition
 from fleetcap.query.evaluate import answer_for, evaluate
 from fleetcap.query.gpus import Meets, NoUnit
 from fleetcap.query.host import GPU, Host
-from fleetcap.query.tree import And, Node, Not, Or, OverGpus, Query, needs_a_gpu, operands
+from fleetcap.query.tree import (
+    And,
+    Node,
+    Not,
+    Or,
+    OverGpus,
+    Query,
+    host_nodes,
+    needs_a_gpu,
+    operands,
+)
 from fleetcap.scheduling import reasons
+from fleetcap.scheduling.memo import gpus_key, once_for_each
 from fleetcap.scheduling.reasons import Reason
 
 
@@ -22,15 +34,17 @@ class Requirement:
     def __init__(self, query: Query, vendors: Collection[str] = ()) -> None:
         """A job that asks for the GPUs of some `vendors` is given no other's."""
         # Every GPU meets `a and b` just when every GPU meets `a` and every GPU meets `b`.
-        self._clauses = [
-            _Clause(_opened(clause, query), frozenset(vendors)) for clause in query.clauses
+        nodes = [_opened(clause, query) for clause in query.clauses]
+        self._tests = [
+            once_for_each(_key_to(node), _Clause(node, frozenset(vendors)).objection)
+            for node in nodes
         ]
 
     def objection(self, host: Host) -> Reason | None:
         """The first clause that the host fails, or else the first that it may fail."""
         doubt = None
-        for clause in self._clauses:
-            if reason := clause.objection(host):
+        for test in self._tests:
+            if reason := test(host):
                 if reason.code != "unknown":
                     return reason
                 doubt = doubt or reason
@@ -41,27 +55,19 @@ class _Clause:
     def __init__(self, node: Node, vendors: frozenset[str]) -> None:
         self._node = node
         self._vendors = vendors
-        self._host_nodes = list(_host_nodes(node))
-        self._parts = sorted(set(_parts_read(node)))
+        self._host_nodes = list(host_nodes(node))
         self._needs_a_gpu = needs_a_gpu(node)
         self._unmet = reasons.unmet(node.text)
         self._partly_met = reasons.partly_met(node.text)
         self._unknown = reasons.unknown(node.text)
-        self._objections: dict[Hashable, Reason | None] = {}
         self._meets = cache(self._meets_afresh)
 
     def objection(self, host: Host) -> Reason | None:
-        seen = tuple(map(host.part, self._parts))
-        try:
-            return self._objections[seen]
-        except KeyError:
-            reason = self._objections[seen] = self._objection_afresh(host)
-            return reason
-
-    def _objection_afresh(self, host: Host) -> Reason | None:
+        if not self._needs_a_gpu:
+            return self._reason_for(answer_for(self._node, host))
         meets = partial(self._meets, tuple(answer_for(node, host) for node in self._host_nodes))
         whatever_the_gpu = meets(NoUnit.UNREPORTED)
-        if whatever_the_gpu is not Answer.UNKNOWN or not self._needs_a_gpu:
+        if whatever_the_gpu is not Answer.UNKNOWN:
             return self._reason_for(whatever_the_gpu)
         if host.gpus is None:
             return reasons.GPUS_UNKNOWN
@@ -115,20 +121,19 @@ def _opened(node: Node, query: Query) -> Node:
     return node
 
 
-def _host_nodes(node: Node) -> Iterator[Condition | OverGpus]:
-    """Those that have one answer for the host, whichever GPU the job gets."""
-    if isinstance(node, And | Or | Not):
-        for operand in operands(node):
-            yield from _host_nodes(operand)
-    elif isinstance(node, OverGpus) or node.part != GPU:
-        yield node
+def _key_to(node: Node) -> Callable[[Host], Hashable]:
+    """Gives all of a host that the answer of `node` depends on."""
+    readers = [
+        gpus_key if part == GPU else methodcaller("part", part) for part in set(_parts_read(node))
+    ]
+    return readers[0] if len(readers) == 1 else lambda host: tuple(read(host) for read in readers)
 
 
 def _parts_read(node: Node) -> Iterator[str]:
     if isinstance(node, Condition):
-        yield "gpus" if node.part == GPU else node.part
+        yield node.part
     elif isinstance(node, OverGpus):
-        yield "gpus"
+        yield GPU
         yield from _parts_read(node.operand)
     else:
         for operand in operands(node):

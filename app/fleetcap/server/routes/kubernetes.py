@@ -72,7 +72,7 @@ async def _scores(fleet: Fleet, settings: Settings, pod: Pod, names: Sequence[st
         job = _job(fleet, settings, pod)
     except FleetcapError:
         job = Job()  # The filter has said what is wrong.
-    if job.predictor is None:
+    if job.timer is None:
         return [0] * len(names)
     return await asyncio.to_thread(pods.scores, job, _entries(fleet, names))
 

@@ -6,10 +6,8 @@ from operator import attrgetter
 
 from fleetcap.api.placements import PlacedHost, Placement, PlacementRequest, RefusedHosts
 from fleetcap.inventory.fleet import Entry, Fleet
-from fleetcap.roofline.parameters import load_model
-from fleetcap.roofline.predictor import Predictor
 from fleetcap.roofline.ranking import Prediction, rank
-from fleetcap.scheduling.jobs import Job
+from fleetcap.scheduling.jobs import Job, Timer
 from fleetcap.scheduling.placement import Grouping, place
 from fleetcap.scheduling.requirement import Requirement
 from fleetcap.server.parameters import InventoryDep, v1_router
@@ -35,10 +33,9 @@ async def place_job(inventory: InventoryDep, request: PlacementRequest) -> Place
 
 def _job(fleet: Fleet, request: PlacementRequest) -> Job:
     query = fleet.language.parse(request.requires or "")
-    workload = request.workload
     return Job(
         Requirement(query) if query.clauses else None,
-        Predictor(workload, load_model(), fleet.catalog.targets) if workload else None,
+        Timer(request.workload, fleet.catalog) if request.workload else None,
         request.include,
     )
 
@@ -86,8 +83,8 @@ def _node(entry: Entry, request: PlacementRequest) -> str:
 
 
 def _predictions(job: Job, chosen: Sequence[Entry]) -> Mapping[str, Prediction]:
-    if job.predictor is None or not chosen:
+    if job.timer is None or not chosen:
         return {}
     machines = [(entry.host.name, entry.machine) for entry in chosen]
-    ranking = rank(job.predictor, machines, "host", len(chosen))
+    ranking = rank(job.timer.predictor, machines, "host", len(chosen))
     return {prediction.subject: prediction for prediction in ranking.results}
