@@ -244,13 +244,17 @@ class Daemon:
         return self._log.read_text()
 
     def wait_until(self, condition, what):
-        """Fails at once, with the log, if the program ends."""
+        """Fails with the end of the log, and at once if the program ends."""
 
         def holds():
-            assert self._process.poll() is None, self.log
+            assert self._process.poll() is None, "it ended"
             return condition()
 
-        return wait_until(holds, what, _START_S)
+        try:
+            return wait_until(holds, what, _START_S)
+        except AssertionError as error:
+            error.add_note(self.log[-4000:])
+            raise
 
 
 def _accepted(reply):
