@@ -8,9 +8,11 @@ import pytest
 import trustme
 import yaml
 
+from fleetcap.errors import FleetcapError
 from fleetcap.sync.credentials import client_for
 from fleetcap.sync.kubeconfig import find_access
 from fleetcap.sync.kubernetes import Kubernetes
+from fleetcap.sync.plan import Change
 from tests.support.exports import (
     add_conflict,
     add_imported,
@@ -189,6 +191,20 @@ def test_missing_rights_are_named(cluster, sync):
 
     assert refused.returncode == 1
     assert "needs `list` and `patch` on nodes" in refused.stderr
+
+
+def test_a_node_that_has_left_or_that_refuses_does_not_stop_the_others(cluster, kubeconfig):
+    cluster.add_nodes([node("odd"), node("sound")])
+    values = {"gone": "true", "odd": "not valid", "sound": "true"}
+    changes = [Change(name, {}, {NVFP4: value}) for name, value in values.items()]
+
+    with (
+        client_for(find_access(kubeconfig, None)) as http,
+        pytest.raises(FleetcapError, match=r"1 node could not be labelled.*odd"),
+    ):
+        Kubernetes(http, "fleetcap.io").write(changes)
+
+    assert having(cluster, NVFP4) == ["sound"]
 
 
 def nodes_seen(access):

@@ -120,9 +120,9 @@ def find_access(
     file: Path | None, context: str | None, service_account: Path = SERVICE_ACCOUNT
 ) -> Access:
     """From `file`, else KUBECONFIG or ~/.kube/config, else the pod's service account."""
-    listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111
-    candidates = [name for name in listed.split(os.pathsep) if os.path.exists(name)]  # noqa: PTH110
-    if files := [file] if file else list(map(Path, candidates)):
+    listed = os.environ.get("KUBECONFIG") or f"{os.environ.get('HOME', '')}/.kube/config"
+    present = [Path(name) for name in listed.split(os.pathsep) if os.access(name, os.F_OK)]
+    if files := [file] if file else present:
         return _chosen([_read(each) for each in files], context)
     host = os.environ.get("KUBERNETES_SERVICE_HOST")
     if not host or context or os.environ.get("KUBECONFIG"):

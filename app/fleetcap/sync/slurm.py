@@ -58,7 +58,7 @@ class Slurm:
                 except _RefusedError as error:
                     refusals.append(f"{some[:200]}: {error}")
         if refusals:
-            message = f"{refusals[0]}. Only root or the SlurmUser may update nodes"
+            message = f"{refusals[0]}. Check that this runs as root or the SlurmUser"
             raise FleetcapError("slurm.failed", message)
 
     def _marks(self, available: list[str], active: list[str]) -> Marks:
