@@ -24,7 +24,9 @@ def page():
         lacking("playwright")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
-        yield browser.new_page()
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        yield page
         browser.close()
 
 

@@ -80,6 +80,18 @@ def test_revoking_every_token_leaves_auth_on_and_the_variable_is_the_way_back_in
     wait_until(lambda: status_of_reading(restarted, token) == 200, "the new token works")
 
 
+def test_a_database_that_loses_its_tokens_does_not_open_a_running_server(start_server):
+    server = start_server()
+    admin = issue(server, "admin")["token"]
+    with closing(sqlite3.connect(server.folder / "fleet.db")) as database, database:
+        database.execute("DELETE FROM tokens")
+
+    # A new overlay makes the server load everything afresh.
+    call(server, admin, "PUT", "/v1/catalog/overlay", content="# new").raise_for_status()
+
+    assert [status_of_reading(server, token) for token in (admin, None)] == [401, 401]
+
+
 def test_each_token_but_an_admins_has_a_rate_of_its_own(start_server):
     server = start_server(token=ADMIN_TOKEN, arguments=["--requests-per-s", "2"])
     hasty, calm, admin, enrolment = (

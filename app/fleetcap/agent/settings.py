@@ -68,7 +68,7 @@ class Settings(BaseModel):
     server: str | None = None
     """The server's address. By default `http://127.0.0.1:8470`."""
     token: str | None = Field(default=None, repr=False)
-    """The token, usually an enrolment token. It wins over a `token_file` in the file."""
+    """The token. An agent's is usually for enrolment, and wins over its file's `token_file`."""
     token_file: UserPath | None = None
     """A file that holds the token."""
     ca_file: UserPath | None = None
