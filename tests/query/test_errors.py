@@ -79,7 +79,7 @@ def test_a_target_that_no_compiler_has_is_refused():
         (" or ".join(["fma"] * 257), "query.too_long"),
         ("not " * 2000 + "fma", "query.too_deep"),
         ("(fma or " * 500 + "fma" + ")" * 500, "query.too_deep"),
-        ("native(" * 1000 + "fma" + ")" * 1000, "query.bad_call"),
+        ("native(" * 1000 + "fma" + ")" * 1000, "query.too_deep"),
     ],
     ids=["length", "conditions", "negations", "brackets", "calls"],
 )

@@ -32,6 +32,11 @@ _ALIASES_NAMED = select(tables.aliases).where(
 )
 
 
+class AliasTakenError(FleetcapError):
+    def __init__(self, message: str) -> None:
+        super().__init__("alias.taken", message)
+
+
 def host_not_found(name: str) -> FleetcapError:
     message = f"no host is named {name[:253]}; `fleetcap hosts` lists those that there are"
     return FleetcapError("host.not_found", message)
@@ -112,7 +117,7 @@ class Batch:
             message += f"a profile may have {MAX_PROFILE_CHARACTERS:,} characters"
             raise FleetcapError("profile.too_large", message)
         for clash in self.taken_aliases(record.name, aliases).values():
-            raise FleetcapError("alias.taken", f"{clash}; change its alias first")
+            raise AliasTakenError(f"{clash}; change its alias first")
 
     @property
     def has_logged(self) -> bool:

@@ -32,7 +32,7 @@ from fleetcap.inventory import tables
 
 _DRIVERS = {"sqlite": "sqlite", **dict.fromkeys(("postgres", "postgresql"), "postgresql+psycopg")}
 
-_LOCK_WAIT_S = 30
+LOCK_WAIT_S = 30
 # A replica that freezes with the fleet's lock must lose it, but a large import needs minutes.
 _IDLE_TRANSACTION_S = 300
 _POSTGRESQL_DEFAULTS = {
@@ -136,7 +136,7 @@ def _sqlite_engine(url: URL) -> Engine:
     except OSError as error:
         message = f"cannot create {path.parent}: {error.strerror}. Name another file with --db"
         raise DatabaseUnavailableError(message) from None
-    engine = create_engine(url.set(database=str(path)), connect_args={"timeout": _LOCK_WAIT_S})
+    engine = create_engine(url.set(database=str(path)), connect_args={"timeout": LOCK_WAIT_S})
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
@@ -158,7 +158,7 @@ def _postgresql_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
-        connection.execute(f"SET lock_timeout = '{_LOCK_WAIT_S}s'")
+        connection.execute(f"SET lock_timeout = '{LOCK_WAIT_S}s'")
         connection.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_S}s'")
         connection.commit()
 

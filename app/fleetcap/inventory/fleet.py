@@ -15,6 +15,7 @@ from fleetcap.inventory.liveness import Pulse, ServiceClock, patience_s
 from fleetcap.inventory.records import HostRecord
 from fleetcap.inventory.rivals import Rivals
 from fleetcap.inventory.roster import Roster
+from fleetcap.query.gpus import Tally
 from fleetcap.query.host import Host, Status
 from fleetcap.query.parser import Language
 from fleetcap.query.tree import Query
@@ -59,6 +60,11 @@ class Fleet:
 
     def census(self) -> Census:
         return self._index.census()
+
+    def by_gpus(self, slots: BitMap, *, exact_sizes: bool) -> Iterator[tuple[Tally | None, BitMap]]:
+        for tally, members in self._index.shapes.tallies(exact_sizes=exact_sizes):
+            if present := members & slots:
+                yield tally, present
 
     def names(self, slots: BitMap) -> list[str]:
         return self._roster.names(slots)

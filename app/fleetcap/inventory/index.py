@@ -18,6 +18,7 @@ from fleetcap.query.tree import And, Node, Not, Or, OverGpus, Query, host_nodes,
 from fleetcap.query.values import EQUALITY
 
 _MEMORY = "memory_bytes"
+_PATTERNS_KEPT = 16
 
 
 class Selection(NamedTuple):
@@ -40,10 +41,13 @@ class Index:
         self._roster = roster
         self._everyone = BitMap()
         self._columns: defaultdict[str, Column[Hashable]] = defaultdict(Column)
-        self._shapes = Shapes()
+        self.shapes = Shapes()
+        self._named: dict[str, BitMap] = {}
 
     def update(self, slot: int, old: Host | None, new: Host | None) -> None:
         """Touches only what differs, since a column that changes forgets how it was sorted."""
+        if old is None or new is None:
+            self._named.clear()
         before, after = _parts(old), _parts(new)
         for part, value in before - after:
             self._columns[part].remove(value, slot)
@@ -55,10 +59,10 @@ class Index:
             return
         if old:
             self._everyone.remove(slot)
-            self._shapes.remove(old.gpus, slot)
+            self.shapes.remove(old.gpus, slot)
         if new:
             self._everyone.add(slot)
-            self._shapes.add(new.gpus, slot)
+            self.shapes.add(new.gpus, slot)
 
     def select(self, query: Query) -> Selection:
         yes, not_no = self._answers(query.root)
@@ -79,8 +83,8 @@ class Index:
             for part in ("status", "health")
         )
         gpu_states: Counter[str] = Counter()
-        for tally, members in self._shapes.tallies():
-            for gpu, times in tally:
+        for tally, members in self.shapes.tallies(exact_sizes=False):
+            for gpu, times in tally or ():
                 gpu_states[gpu.whole.kind.state] += times * len(members)
         return Census(statuses, healths, gpu_states)
 
@@ -107,8 +111,7 @@ class Index:
             if condition.criterion.operator in EQUALITY and part.startswith((LABEL, "name")):
                 return self._looked_up(condition)
         if part == "name":
-            named = BitMap(s for s in self._everyone if condition.test(self._roster.name(s)))
-            return Answers(named, named)
+            return self._named_like(condition)
         # A host that is in no column of a label lacks that label, which is a no.
         return self._column(part).answers(condition)
 
@@ -123,6 +126,15 @@ class Index:
         found = found if operator in ("==", "in") else everyone - found
         return Answers(found, found)
 
+    def _named_like(self, condition: Condition) -> Answers:
+        """A pattern is tried on every name, and a page of facets asks for one many times."""
+        if (named := self._named.get(condition.text)) is None:
+            if len(self._named) >= _PATTERNS_KEPT:
+                self._named.clear()
+            named = BitMap(s for s in self._everyone if condition.test(self._roster.name(s)))
+            self._named[condition.text] = named
+        return Answers(named, named)
+
     def _by_memory(self, condition: Comparison) -> Iterator[tuple[Answer, BitMap]]:
         close_calls = {grain_of(size) for size in condition.criterion.values}
         for grain, slots in self._column(_MEMORY).items():
@@ -134,7 +146,7 @@ class Index:
 
     def _over_gpus(self, node: OverGpus) -> Iterator[tuple[Answer, BitMap]]:
         for host_answers, hosts in self._classes(list(host_nodes(node.operand))):
-            for answer, slots in self._shapes.answers(node, host_answers.__getitem__):
+            for answer, slots in self.shapes.answers(node, host_answers.__getitem__):
                 yield answer, slots & hosts if host_answers else slots
 
     def _classes(self, nodes: list[Node]) -> list[tuple[dict[Node, Answer], BitMap]]:

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import writes
 from fleetcap.inventory.batch import Batch
-from fleetcap.inventory.database import Database, DatabaseUnavailableError
+from fleetcap.inventory.database import LOCK_WAIT_S, Database, DatabaseUnavailableError
 from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.liveness import ServiceClock
 from fleetcap.inventory.migrate import migrate
@@ -26,6 +26,8 @@ POLL_S = 0.2
 
 _LARGEST_GROUP = 500
 _LONGEST_QUEUE = 10_000
+_STALL_S = LOCK_WAIT_S + 5
+_STALLED = f"the database has not answered for {_STALL_S} s; check its disk, locks and standbys"
 
 _Result = TypeVar("_Result")
 _Pending = tuple[Write, "asyncio.Future[Any]"]
@@ -50,18 +52,23 @@ class Inventory:
         self._heard: dict[str, tuple[float, float]] = {}
         self._wake = asyncio.Event()
         self._stopping = False
+        self._is_stalled = False
+        self._at_work: list[_Pending] = []
+        self._steps = 0
         # Its own, so that slow requests in the shared pool cannot hold up a commit.
         self._thread = ThreadPoolExecutor(1, "writer")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         writer = asyncio.create_task(self._keep_in_step())
+        watcher = asyncio.create_task(self._watch())
         try:
             yield
         finally:
             self._stopping = True
             self._wake.set()
             await writer
+            watcher.cancel()
             self._thread.shutdown()
 
     async def write(self, apply: Callable[[Batch], _Result], host: str | None = None) -> _Result:
@@ -69,6 +76,8 @@ class Inventory:
 
         `host` is the one host that `apply` touches, if there is just one.
         """
+        if self._is_stalled:
+            raise DatabaseUnavailableError(_STALLED)
         if len(self._queue) >= _LONGEST_QUEUE:
             raise FleetcapError("server.busy", "too many writes are waiting; try again shortly")
         done: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
@@ -99,6 +108,8 @@ class Inventory:
 
     async def read(self, look: Callable[[Connection], _Result]) -> _Result:
         """For what the index does not hold."""
+        if self._is_stalled:
+            raise DatabaseUnavailableError(_STALLED)
 
         def in_transaction() -> _Result:
             with self._database.transaction() as connection:
@@ -120,13 +131,29 @@ class Inventory:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._wake.wait(), POLL_S)
             self._wake.clear()
-            group = self._next_group()
+            group = self._at_work = self._next_group()
             try:
                 results = await self._step([write for write, _ in group])
             except Exception as error:
                 results = [self._note_failure(error)] * len(group)
             for (_, done), result in zip(group, results, strict=True):
                 _settle(done, result)
+            self._steps += 1
+            self._is_stalled = False
+
+    async def _watch(self) -> None:
+        """A frozen database gives no error, since its kernel goes on answering the network."""
+        progress, still_s = None, 0
+        while True:
+            await asyncio.sleep(1)
+            progress, before = (self._steps, self._store.hosts_read), progress
+            is_bulk = any(not write.host for write, _ in self._at_work)
+            still_s = still_s + 1 if progress == before and not is_bulk else 0
+            if still_s == _STALL_S:
+                error = self._note_failure(DatabaseUnavailableError(_STALLED))
+                self._is_stalled, waiting, self._queue = True, self._queue, []
+                for _, done in (*self._at_work, *waiting):
+                    _settle(done, error)
 
     def _next_group(self) -> list[_Pending]:
         """A write to many hosts goes alone, so that what it reads from the tables is current."""
@@ -184,7 +211,7 @@ class Inventory:
 
 
 def _settle(done: "asyncio.Future[Any]", result: Any) -> None:
-    if done.cancelled():
+    if done.done():
         return
     if isinstance(result, Exception):
         done.set_exception(result)

@@ -17,21 +17,21 @@ from fleetcap.inventory.columns import Answers, Column, union
 from fleetcap.inventory.grains import blurred_gpu, grain_of
 from fleetcap.query.conditions import Comparison, Condition
 from fleetcap.query.evaluate import evaluate
-from fleetcap.query.gpus import Meets, NoUnit, answer_for_host, units_of
+from fleetcap.query.gpus import Meets, NoUnit, Tally, answer_for_host, units_of
 from fleetcap.query.host import GPU
 from fleetcap.query.tree import And, Node, Not, Or, OverGpus, gpu_conditions
 
 Gpus = tuple[GpuCapabilities, ...]
 HostAnswer = Callable[[Condition | OverGpus], Answer]
 
-_Tally = frozenset[tuple[GpuCapabilities, int]]
+_Key = frozenset[tuple[GpuCapabilities, int]]
 
 
 class _Shape:
     __slots__ = ("layout", "tally", "unit_slots", "variants")
 
-    def __init__(self, tally: _Tally, slot_of: Callable[[Unit], int]) -> None:
-        self.tally = tuple(tally)
+    def __init__(self, key: _Key, slot_of: Callable[[Unit], int]) -> None:
+        self.tally = tuple(key)
         self.variants = Column[Gpus]()
         self.unit_slots = [slot_of(unit) for gpu, _ in self.tally for unit in units_of(gpu)]
         # All that a quantifier asks of the GPUs, besides whether each unit meets its operand.
@@ -40,12 +40,15 @@ class _Shape:
             for gpu, times in self.tally
         )
 
+    def exact_tallies(self) -> Iterator[tuple[Tally, BitMap]]:
+        return ((Counter(gpus).items(), members) for gpus, members in self.variants.items())
+
 
 class Shapes:
     def __init__(self) -> None:
         self._unreported = BitMap()
         self._reported = BitMap()
-        self._shapes: dict[_Tally, _Shape] = {}
+        self._shapes: dict[_Key, _Shape] = {}
         self._units = Column[Unit]()
         self._unit_slots: dict[Unit, int] = {}
         self._holders: dict[int, tuple[Unit, set[_Shape]]] = {}
@@ -56,9 +59,9 @@ class Shapes:
         if gpus is None:
             self._unreported.add(slot)
             return
-        tally = _tally(gpus)
-        if (shape := self._shapes.get(tally)) is None:
-            shape = self._shapes[tally] = _Shape(tally, self._slot_of)
+        key = _key(gpus)
+        if (shape := self._shapes.get(key)) is None:
+            shape = self._shapes[key] = _Shape(key, self._slot_of)
             for unit_slot in shape.unit_slots:
                 self._holders[unit_slot][1].add(shape)
         shape.variants.add(gpus, slot)
@@ -68,16 +71,22 @@ class Shapes:
         if gpus is None:
             self._unreported.remove(slot)
             return
-        shape = self._shapes[_tally(gpus)]
+        shape = self._shapes[_key(gpus)]
         shape.variants.remove(gpus, slot)
         self._reported.remove(slot)
         if not shape.variants.members:
-            del self._shapes[_tally(gpus)]
+            del self._shapes[_key(gpus)]
             for unit_slot in set(shape.unit_slots):
                 self._release(unit_slot, shape)
 
-    def tallies(self) -> Iterator[tuple[tuple[tuple[GpuCapabilities, int], ...], BitMap]]:
-        return ((shape.tally, shape.variants.members) for shape in self._shapes.values())
+    def tallies(self, *, exact_sizes: bool) -> Iterator[tuple[Tally | None, BitMap]]:
+        """Every host, in groups with the same GPUs. None where those were not reported."""
+        yield None, self._unreported
+        for shape in self._shapes.values():
+            if exact_sizes:
+                yield from shape.exact_tallies()
+            else:
+                yield shape.tally, shape.variants.members
 
     def answers(self, node: OverGpus, host_answer: HostAnswer) -> Iterator[tuple[Answer, BitMap]]:
         """For every host, were `host_answer` true of it."""
@@ -99,9 +108,9 @@ class Shapes:
             for alike in _indistinguishable(at_issue - close_calls, on_units)
         ]
         answered += [
-            (answer_for_host(node, Counter(gpus).items(), exactly), members)
+            (answer_for_host(node, tally, exactly), members)
             for shape in close_calls
-            for gpus, members in shape.variants.items()
+            for tally, members in shape.exact_tallies()
         ]
         yield from answered
         if answer := answer_for_host(node, (), exactly):
@@ -170,7 +179,7 @@ def _slicing(gpu: GpuCapabilities) -> tuple[int, bool]:
 
 
 @lru_cache(maxsize=4096)
-def _tally(gpus: Gpus) -> _Tally:
+def _key(gpus: Gpus) -> _Key:
     tally: Counter[GpuCapabilities] = Counter()
     for gpu, times in Counter(gpus).items():
         tally[blurred_gpu(gpu)] += times

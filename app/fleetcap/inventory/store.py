@@ -69,6 +69,8 @@ class Store:
         self._overlay_version: int | None = None
         self._last_change: _Change | None = None
         self._in_doubt = False
+        self.hosts_read = 0
+        """Shows another thread that a long load is getting on."""
 
     def commit(
         self, writes: Sequence[Write], heard: Heard, fleet: Fleet | None
@@ -94,7 +96,7 @@ class Store:
 
         if not (is_current and all(write.host for write in writes)):
             return results, self.follow()
-        entries = {name: self._entry(record) for name, record in batch.staged.items()}
+        entries = {name: self._entry(one) if one else None for name, one in batch.staged.items()}
         self.revision = batch.revision
         if batch.has_logged:
             self._last_change = _Change(batch.revision, now)
@@ -165,11 +167,12 @@ class Store:
             self._catalog = load_catalog()
         fleet = Fleet(self._catalog, overlay_version, self._clock)
         for record in read_every_record(connection):
-            fleet.put(Entry.of(record, self._catalog))
+            fleet.put(self._entry(record))
         return fleet
 
-    def _entry(self, record: HostRecord | None) -> Entry | None:
-        return Entry.of(record, self._catalog) if record else None
+    def _entry(self, record: HostRecord) -> Entry:
+        self.hosts_read += 1
+        return Entry.of(record, self._catalog)
 
 
 def read_overlay(connection: Connection, version: int) -> str:

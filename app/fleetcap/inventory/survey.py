@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 from pyroaring import BitMap
 
-from fleetcap.catalog.capabilities import GpuCapabilities
 from fleetcap.catalog.usability import left_out_for
 from fleetcap.inventory.fleet import Fleet
 from fleetcap.inventory.index import Selection
 from fleetcap.query.fields import ABSENT, Field
-from fleetcap.query.gpus import units_of
-from fleetcap.query.host import GPU, Host
+from fleetcap.query.gpus import Tally, units_of
+from fleetcap.query.host import GPU
 from fleetcap.query.tree import Query
 
 
@@ -40,25 +39,24 @@ def shares(fleet: Fleet, slots: BitMap, field: Field, *, installed: bool) -> lis
     """The most common value first. A host with mixed GPUs counts under each of their values."""
     hosts: Counter[Any] = Counter()
     gpus: Counter[Any] = Counter()
-    alike = Counter(_relevant(entry.host, field) for entry in fleet.entries(slots))
-    for (host_value, host_gpus), twins in alike.items():
-        present = [gpu for gpu in host_gpus or () if installed or not left_out_for(gpu)]
-        if field.part != GPU:
-            found = {host_value: len(present)}
+    for tally, members in fleet.by_gpus(slots, exact_sizes=field.name == "gpu.memory"):
+        present = [(gpu, n) for gpu, n in tally or () if installed or not left_out_for(gpu)]
+        if field.part == GPU:
+            found = {None: 0} if tally is None else _gpus_by_value(present, field) or {ABSENT: 0}
+            counts = [(value, len(members), each) for value, each in found.items()]
         else:
-            found = (
-                {None: 0} if host_gpus is None else _gpus_by_value(present, field) or {ABSENT: 0}
-            )
-        for value, count in found.items():
+            parts = Counter(entry.host.part(field.part) for entry in fleet.entries(members))
+            each = sum(times for _, times in present)
+            counts = [(field.read(part), twins, each) for part, twins in parts.items()]
+        for value, twins, each in counts:
             hosts[value] += twins
-            gpus[value] += twins * count
+            gpus[value] += twins * each
     ranked = sorted(hosts, key=lambda value: (-hosts[value], str(value)))
     return [Share(value, hosts[value], gpus[value]) for value in ranked]
 
 
-def _relevant(host: Host, field: Field) -> tuple[Any, tuple[GpuCapabilities, ...] | None]:
-    return None if field.part == GPU else field.read(host.part(field.part)), host.gpus
-
-
-def _gpus_by_value(gpus: list[GpuCapabilities], field: Field) -> dict[Any, int]:
-    return Counter(value for gpu in gpus for value in {field.read(unit) for unit in units_of(gpu)})
+def _gpus_by_value(tally: Tally, field: Field) -> dict[Any, int]:
+    counts: Counter[Any] = Counter()
+    for gpu, times in tally:
+        counts.update(dict.fromkeys(map(field.read, units_of(gpu)), times))
+    return counts

@@ -8,7 +8,7 @@ from sqlalchemy import insert, select, update
 
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tables, tokens
-from fleetcap.inventory.batch import Batch
+from fleetcap.inventory.batch import AliasTakenError, Batch
 from fleetcap.inventory.liveness import patience_s
 from fleetcap.inventory.records import HostRecord, StoredLayer
 from fleetcap.profile import Profile
@@ -40,8 +40,12 @@ def report(batch: Batch, profile: Profile) -> Reported:
     record = replace(record, pulse=pulse)
     if len(record.layers) == 1 and not clashes and pulse.boot_id == profile.boot_id:
         record.merges_to(profile)
-    batch.stage(record)
-    # An agent may not read the fleet, so the other host goes unnamed.
+    # An agent may not read the fleet, so other hosts go unnamed.
+    try:
+        batch.stage(record)
+    except AliasTakenError:
+        message = "an imported alias of this host is now another's; an operator must change one"
+        raise AliasTakenError(message) from None
     warnings = [
         f"another host is already {aliases[scheduler]} in {scheduler}, so that alias was not stored"
         for scheduler in sorted(clashes)

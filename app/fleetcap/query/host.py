@@ -1,7 +1,7 @@
 """A host, as a query sees it."""
 
 import sys
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeVar
 
@@ -90,12 +90,11 @@ class Host(NamedTuple):
     def part(self, name: str) -> Hashable:
         """What a condition on the part `name` is tested on. A missing label is None."""
         if name.startswith(LABEL):
-            return dict(self._label_parts()).get(name)
+            wanted = name.removeprefix(LABEL)
+            found = [text for key, text in self.labels.items() if key.lower() == wanted]
+            return found[-1] if found else None
         value: Hashable = getattr(self, name)
         return value
-
-    def _label_parts(self) -> Iterator[tuple[str, str]]:
-        return ((LABEL + key.lower(), text) for key, text in self.labels.items())
 
 
 def _system(profile: Profile, capabilities: Capabilities) -> System:

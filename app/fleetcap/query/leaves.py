@@ -1,5 +1,6 @@
 """The smallest pieces of syntax to conditions: features, comparisons and the catalog's calls."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fleetcap.catalog import Catalog
@@ -10,7 +11,7 @@ from fleetcap.query.conditions import Comparison, Condition, HasFeature, HasInst
 from fleetcap.query.errors import QueryError, Span
 from fleetcap.query.fields import CPU_FLAG, Field, Fields, gpu_generations
 from fleetcap.query.host import LABEL
-from fleetcap.query.syntax import Syntax, branches, span_of, tokens, unquoted
+from fleetcap.query.syntax import Syntax
 from fleetcap.query.values import Choice, Count, Criterion, Flag, Label, Text, ValueType, Written
 
 FUNCTIONS = ("any", "all", "count", "slices", "installed", "native", "runs", "mma")
@@ -41,20 +42,20 @@ class Leaves:
             "target": Text(),
         }
 
-    def condition(self, query: str, syntax: Syntax) -> Condition:
-        span = span_of(query, syntax)
-        if syntax.data == "word":
+    def condition(self, syntax: Syntax) -> Condition:
+        span = syntax.span
+        if syntax.kind == "word":
             return self._bare_word(span)
-        if syntax.data == "comparison":
+        if syntax.kind == "comparison":
             return self._comparison(syntax, span)
-        function = span_of(query, tokens(syntax)[0])
+        function = syntax.head.span
         call = {"native": self._native, "runs": self._runs, "mma": self._mma}
         if function.text.lower() not in call:
             guess = closest(function.text, FUNCTIONS)
             hint = f"did you mean {guess}()?" if guess else f"use {', '.join(FUNCTIONS)}"
             cause = f"there is no function {function.text[:40]}()"
             raise QueryError("unknown_word", cause, function, hint)
-        return call[function.text.lower()](branches(syntax), span)
+        return call[function.text.lower()](syntax.parts, span)
 
     def field(self, span: Span) -> Field:
         if field := self.fields.named(span.text):
@@ -77,51 +78,51 @@ class Leaves:
         raise QueryError("needs_comparison", cause, span, hint)
 
     def _comparison(self, syntax: Syntax, span: Span) -> Condition:
-        term = branches(syntax)[0]
-        if term.data == "call":
-            call = span_of(span.query, term)
-            self.condition(span.query, term)  # A misspelt count() deserves its own message.
+        term = syntax.parts[0]
+        if term.kind == "call":
+            call = term.span
+            self.condition(term)  # A misspelt count() deserves its own message.
             raise QueryError("bad_operator", f"{call.text} is yes or no by itself", span)
-        field = self.field(span_of(span.query, term))
-        relation, literals = relation_of(span.query, syntax)
+        field = self.field(term.span)
+        relation, literals = syntax.head, syntax.values
         criterion = field.type.criterion(field.name, relation, literals)
         return Comparison(span.text, field, criterion, span.query[relation.span.start : span.end])
 
-    def _native(self, arguments: list[Syntax], span: Span) -> Condition:
-        if len(arguments) == 1 and (arguments[0].data == "word" or _called(arguments[0]) == "mma"):
-            inner = self.condition(span.query, arguments[0])
+    def _native(self, arguments: Sequence[Syntax], span: Span) -> Condition:
+        if len(arguments) == 1 and (arguments[0].kind == "word" or _called(arguments[0]) == "mma"):
+            inner = self.condition(arguments[0])
             if isinstance(inner, HasFeature | HasInstruction):
                 return replace(inner, text=span.text, natively=True)
         raise QueryError("bad_call", "native() takes one feature", span, "try native(int4_mma)")
 
-    def _runs(self, arguments: list[Syntax], span: Span) -> Condition:
+    def _runs(self, arguments: Sequence[Syntax], span: Span) -> Condition:
         usage = 'try runs("8.0 9.0a", cuda="12.9")'
         targets, cuda = [], None
         for argument in arguments:
-            if argument.data in ("text", "word"):
-                targets.append(unquoted(tokens(argument)[0]))
-            elif argument.data == "comparison" and _keyword(span, argument) == "cuda" and not cuda:
-                relation, literals = relation_of(span.query, argument)
+            if argument.kind in ("text", "word"):
+                targets.append(argument.head.text)
+            elif argument.kind == "comparison" and _keyword(argument) == "cuda" and not cuda:
+                relation, literals = argument.head, argument.values
                 if relation.text != "==":
                     raise QueryError("bad_call", "cuda is one version", relation.span, usage)
                 cuda = literals[0].text
             else:
                 cause = "runs() takes targets, and the toolkit that built them"
-                raise QueryError("bad_call", cause, span_of(span.query, argument), usage)
+                raise QueryError("bad_call", cause, argument.span, usage)
         try:
             return Runs(span.text, parse_binary(" ".join(targets), cuda))
         except FleetcapError as error:
             raise QueryError("bad_target", error.message, span) from None
 
-    def _mma(self, arguments: list[Syntax], span: Span) -> Condition:
+    def _mma(self, arguments: Sequence[Syntax], span: Span) -> Condition:
         criteria: dict[str, Criterion] = {}
         for argument in arguments:
-            place = span_of(span.query, argument)
-            name = _keyword(span, argument) if argument.data == "comparison" else place.text.lower()
+            place = argument.span
+            name = _keyword(argument) if argument.kind == "comparison" else place.text.lower()
             name = _ATTRIBUTE_ALIASES.get(name, name)
             type_ = self._instruction_attributes.get(name)
-            if type_ and name not in criteria and argument.data == "comparison":
-                criteria[name] = type_.criterion(name, *relation_of(span.query, argument))
+            if type_ and name not in criteria and argument.kind == "comparison":
+                criteria[name] = type_.criterion(name, argument.head, argument.values)
             elif isinstance(type_, Flag) and name not in criteria:
                 criteria[name] = _IS_TRUE
             else:
@@ -153,27 +154,9 @@ class Leaves:
         return f"`fleetcap catalog features` lists them, and a CPU flag is {CPU_FLAG}{word[:40]}"
 
 
-def relation_of(query: str, comparison: Syntax) -> tuple[Written, list[Written]]:
-    """The operator and the values of a comparison."""
-    _, operator, *values = branches(comparison)
-    spelling = " ".join(tokens(operator)).lower()
-    relation = Written("==" if spelling == "=" else spelling, span_of(query, operator))
-    return relation, [_literal(query, value) for value in values]
-
-
-def _literal(query: str, value: Syntax) -> Written:
-    first, *unit = tokens(value)
-    if unit and not first[0].isdigit():
-        hint = "quote text that has spaces, and join conditions with `and` or `or`"
-        raise QueryError(
-            "syntax", f"did not expect `{unit[0][:40]}`", span_of(query, unit[0]), hint
-        )
-    return Written(" ".join([unquoted(first), *unit]), span_of(query, value))
-
-
 def _called(syntax: Syntax) -> str | None:
-    return tokens(syntax)[0].lower() if syntax.data == "call" else None
+    return syntax.head.text.lower() if syntax.kind == "call" else None
 
 
-def _keyword(span: Span, comparison: Syntax) -> str:
-    return span_of(span.query, branches(comparison)[0]).text.lower()
+def _keyword(comparison: Syntax) -> str:
+    return comparison.parts[0].span.text.lower()

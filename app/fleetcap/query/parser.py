@@ -1,17 +1,17 @@
 """A syntax tree to a Query: words are looked up, values are read, and scopes are drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from fleetcap.catalog import Catalog
 from fleetcap.errors import FleetcapError, closest
 from fleetcap.query.errors import QueryError, Span
-from fleetcap.query.leaves import Leaves, relation_of
-from fleetcap.query.syntax import Syntax, branches, parse_syntax, span_of, tokens
+from fleetcap.query.leaves import Leaves
+from fleetcap.query.syntax import MAX_DEPTH, Syntax, parse_syntax, too_deep
 from fleetcap.query.tree import And, Node, Not, Or, OverGpus, Quantifier, Query, about_the_host
 from fleetcap.query.values import Count, Criterion
 
-MAX_DEPTH = 32
 MAX_CONDITIONS = 256
 
 _QUANTIFIERS: dict[str, Quantifier] = {
@@ -33,8 +33,8 @@ class Language:
 
     def parse(self, text: str, features: Sequence[str] = ()) -> Query:
         """`features` are further words that must hold. Raises QueryError."""
-        pieces = [(text, parse_syntax(text))] if text.strip() else []
-        pieces += [(feature, _parse_feature(feature)) for feature in features]
+        pieces = [parse_syntax(text)] if text.strip() else []
+        pieces += map(_parse_feature, features)
         if not pieces:
             return Query((), asks_what_we_own=True, installed=True)
         builder = _Builder(self)
@@ -56,15 +56,13 @@ class Language:
 
 def _parse_feature(feature: str) -> Syntax:
     syntax = parse_syntax(feature)
-    if syntax.data != "word":
+    if syntax.kind != "word":
         span = Span(feature, 0, len(feature))
         raise QueryError("syntax", "a feature is one word", span, "give a whole query as q")
     return syntax
 
 
-@dataclass(frozen=True)
-class _Scope:
-    query: str
+class _Scope(NamedTuple):
     installed: bool
     on_one_gpu: bool = False
     depth: int = 0
@@ -84,20 +82,20 @@ class _Builder:
         """Such a query is about unusable hardware too."""
         return not self.words.isdisjoint(("status", "gpu.state"))
 
-    def clauses(self, pieces: list[tuple[str, Syntax]], *, installed: bool) -> tuple[Node, ...]:
-        return _flattened([self._node(syntax, _Scope(text, installed)) for text, syntax in pieces])
+    def clauses(self, pieces: list[Syntax], *, installed: bool) -> tuple[Node, ...]:
+        return _flattened([self._node(syntax, _Scope(installed)) for syntax in pieces])
 
     def _node(self, syntax: Syntax, scope: _Scope) -> Node:
-        span = span_of(scope.query, syntax)
+        span = syntax.span
         if scope.depth >= MAX_DEPTH:
-            raise QueryError("too_deep", f"a query may nest {MAX_DEPTH} deep", span, "flatten it")
-        scope = replace(scope, depth=scope.depth + 1)
-        if syntax.data == "conjunction":
-            return And(span.text, _flattened([self._node(b, scope) for b in branches(syntax)]))
-        if syntax.data == "disjunction":
-            return Or(span.text, tuple(self._node(branch, scope) for branch in branches(syntax)))
-        if syntax.data == "negation":
-            return Not(span.text, self._closed(branches(syntax)[0], scope))
+            raise too_deep(span)
+        scope = _Scope(scope.installed, scope.on_one_gpu, scope.depth + 1, scope.expanding)
+        if syntax.kind == "conjunction":
+            return And(span.text, _flattened([self._node(b, scope) for b in syntax.parts]))
+        if syntax.kind == "disjunction":
+            return Or(span.text, tuple(self._node(branch, scope) for branch in syntax.parts))
+        if syntax.kind == "negation":
+            return Not(span.text, self._closed(syntax.parts[0], scope))
         return self._term(syntax, scope, span)
 
     def _closed(self, syntax: Syntax, scope: _Scope) -> Node:
@@ -105,13 +103,13 @@ class _Builder:
         return node if scope.on_one_gpu else about_the_host(node, installed=scope.installed)
 
     def _term(self, syntax: Syntax, scope: _Scope, span: Span) -> Node:
-        term = branches(syntax)[0] if syntax.data == "comparison" else syntax
-        word = tokens(term)[0].lower()
-        if term.data == "call" and word in _QUANTIFIERS:
+        term = syntax.parts[0] if syntax.kind == "comparison" else syntax
+        word = term.head.text.lower()
+        if term.kind == "call" and word in _QUANTIFIERS:
             return self._over_gpus(_QUANTIFIERS[word], syntax, term, scope)
-        if term.data == "call" and word == "installed":
+        if term.kind == "call" and word == "installed":
             return self._installed(syntax, scope, span)
-        if syntax.data == "word" and word.startswith("@"):
+        if syntax.kind == "word" and word.startswith("@"):
             return self._named_query(word[1:], scope, span)
 
         self._conditions += 1
@@ -119,27 +117,27 @@ class _Builder:
             cause = f"a query may have {MAX_CONDITIONS} conditions"
             raise QueryError("too_long", cause, span, "use `in [...]` for a list of values")
         self.words.add(word)
-        return self._leaves.condition(scope.query, syntax)
+        return self._leaves.condition(syntax)
 
     def _over_gpus(
         self, quantifier: Quantifier, syntax: Syntax, call: Syntax, scope: _Scope
     ) -> Node:
-        span = span_of(scope.query, syntax)
+        span = syntax.span
         if scope.on_one_gpu:
             cause = "any, all, count and slices do not nest"
             raise QueryError("nested", cause, span, "put them side by side, joined by `and`")
         operand: Node = And("", ())  # `count()` counts them all.
-        if branches(call):
-            operand = self._node(_sole_argument(call, span), replace(scope, on_one_gpu=True))
+        if call.parts:
+            operand = self._node(_sole_argument(call, span), scope._replace(on_one_gpu=True))
         criterion = _count_criterion(quantifier, syntax, span)
         return OverGpus(span.text, quantifier, operand, scope.installed, criterion)
 
     def _installed(self, call: Syntax, scope: _Scope, span: Span) -> Node:
-        if scope.on_one_gpu or call.data == "comparison":
+        if scope.on_one_gpu or call.kind == "comparison":
             cause = "installed() is a yes or no about the whole host"
             raise QueryError("bad_call", cause, span, "put it outside: installed(count(…) >= 8)")
         self.calls_installed = True
-        node = self._closed(_sole_argument(call, span), replace(scope, installed=True))
+        node = self._closed(_sole_argument(call, span), scope._replace(installed=True))
         return replace(node, text=span.text)
 
     def _named_query(self, name: str, scope: _Scope, span: Span) -> Node:
@@ -150,7 +148,7 @@ class _Builder:
             raise QueryError("unknown_word", f"no query is named @{name[:40]}", span, hint)
         if name in scope.expanding:
             raise QueryError("nested", f"@{name} refers to itself", span)
-        inner = replace(scope, query=text, expanding=(*scope.expanding, name))
+        inner = scope._replace(expanding=(*scope.expanding, name))
         return self._node(parse_syntax(text), inner)
 
 
@@ -160,16 +158,16 @@ def _flattened(nodes: Sequence[Node]) -> tuple[Node, ...]:
 
 
 def _sole_argument(call: Syntax, span: Span) -> Syntax:
-    arguments = branches(call)
-    if len(arguments) != 1 or arguments[0].data == "text":
-        function = tokens(call)[0].lower()
+    arguments = call.parts
+    if len(arguments) != 1 or arguments[0].kind == "text":
+        function = call.head.text.lower()
         hint = f"try {function}(nvfp4 and gpu.memory >= 80GB)"
         raise QueryError("bad_call", f"{function}() takes one condition", span, hint)
     return arguments[0]
 
 
 def _count_criterion(quantifier: Quantifier, syntax: Syntax, span: Span) -> Criterion | None:
-    compared = syntax.data == "comparison"
+    compared = syntax.kind == "comparison"
     if quantifier in _COUNTS and not compared:
         hint = f"try {span.text} >= 1"
         raise QueryError("needs_comparison", f"{quantifier}() is a number", span, hint)
@@ -178,4 +176,4 @@ def _count_criterion(quantifier: Quantifier, syntax: Syntax, span: Span) -> Crit
         raise QueryError("bad_operator", f"{quantifier}() is yes or no by itself", span, hint)
     if not compared:
         return None
-    return Count().criterion(f"{quantifier}()", *relation_of(span.query, syntax))
+    return Count().criterion(f"{quantifier}()", syntax.head, syntax.values)

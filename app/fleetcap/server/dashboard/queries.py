@@ -76,4 +76,4 @@ def completions(language: Language) -> str:
 
 @lru_cache(maxsize=256)
 def _needs_brackets(text: str) -> bool:
-    return bool(parse_syntax(text).data == "disjunction")
+    return parse_syntax(text).kind == "disjunction"
