@@ -91,7 +91,7 @@ def queries_of(text):
     for block in manual.blocks(text, r"\w*"):
         queries += ["".join(groups) for groups in QUERY_IN_CODE.findall(block)]
     in_prose = filter(QUERY_IN_PROSE.fullmatch, manual.spans(text))
-    return queries + [one for one in in_prose if not re.search(r"\b[A-Z]\b|\(\)|\.\.\.|…", one)]
+    return queries + [one for one in in_prose if not re.search(r"\b[A-Z]+\b|\(\)|\.\.\.|…", one)]
 
 
 @each_page

@@ -135,6 +135,18 @@ def test_one_bad_file_among_many_is_named_and_the_others_go_in(sqlite_server, tm
     assert sqlite_server.names() == ["one", "two.example.org"]
 
 
+def test_an_import_waits_out_the_rate_limit(start_server, command_line, tmp_path):
+    server = start_server(token="a" * 32, arguments=("--requests-per-s", "0.5"))
+    token = server.api.post("/v1/tokens", json={"kind": "import"}).json()["token"]
+    for name in "abc":
+        (tmp_path / f"{name}.xml").write_bytes(XML)
+
+    done = command_line(server.url, token)("import", "a.xml", "b.xml", "c.xml")
+
+    assert (done.status, done.err) == (0, "")
+    assert server.names() == ["a", "b", "c"]
+
+
 def test_two_files_that_claim_one_layer_are_pointed_out(sqlite_server, tmp_path):
     (tmp_path / "one.xml").write_bytes(XML)
     (tmp_path / "two.xml.gz").write_bytes(gzip.compress(XML))

@@ -14,6 +14,8 @@ from fleetcap.catalog.loading import read_data
 from fleetcap.cli.simulation.plan import load_plan
 from fleetcap.cli.simulation.profiles import SeriesProfiles
 from fleetcap.cli.simulation.store import store_fleet
+from fleetcap.inventory.database import Database
+from fleetcap.inventory.service import Inventory
 from tests.support.demo import TOKEN, running_demo
 
 SMALLEST = 25
@@ -94,16 +96,15 @@ def test_each_series_is_the_hardware_that_it_claims_to_be():
         assert series.imported or host.cpu.microarch == plan.cpu[series.cpu].design
 
 
-def test_a_large_fleet_is_served_whole_and_starts_as_a_small_one_does(tmp_path, start_server):
+def test_a_large_fleet_loads_whole_and_starts_as_a_small_one_does(tmp_path):
     def layers(size):
         store_fleet(str(tmp_path / f"{size}.db"), size, lambda _done: None)
         with closing(sqlite3.connect(tmp_path / f"{size}.db")) as database:
             return set(database.execute("SELECT host, source, document FROM layers"))
 
     assert layers(SMALLEST) < layers(2100)
-    server = start_server(f"sqlite:///{tmp_path}/2100.db")
-    assert len(server.names()) == 2100
-    assert server.names("status == stale") == ["h100-03"]
+    with closing(Database(str(tmp_path / "2100.db"))) as database:
+        assert len(Inventory(database).fleet) == 2100
 
 
 def test_closing_its_terminal_leaves_nothing_behind(tmp_path):

@@ -23,7 +23,7 @@ _TOUR = (
     ("Why not this one?", 'explain "count(nvfp4) >= 8" b200-02'),
     ("What is in it?", "show a100-01"),
     ("What changed?", "history --since 7d"),
-    ("Where should it go?", "place fp8_mma --count 4 --same-label rack"),
+    ("Where should it go?", "place fp8_mma --count 2 --same-label rack"),
     ("What is fastest?", "predict gemm m=8192 n=8192 k=8192 dtype=fp8"),
 )
 
