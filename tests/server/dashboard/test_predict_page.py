@@ -2,7 +2,7 @@ import pytest
 
 from fleetcap.units import format_duration
 from tests.support.dashboard import rows_of, text_of, visit
-from tests.support.fleet import A10, B200, H100, profile
+from tests.support.fleet import A10, B200, H100, ZEN4, profile
 
 GEMM = {"kind": "gemm", "m": 4096, "n": 512, "k": 1024, "batch": 2, "dtype": "fp8"}
 LLM = {
@@ -68,6 +68,9 @@ def test_an_empty_fleet_still_compares_catalog_hardware(sqlite_server):
 
 
 def test_a_model_that_falls_back_to_a_cpu_is_pointed_out(fleet):
+    cpu = ZEN4 | {"base_clock_hz": 2_400_000_000, "memory_bytes_per_s": 900_000_000_000}
+    cpu["flags"] = [*cpu["flags"], "avx512_bf16"]
+    fleet.report(profile("h100-1", H100, H100, cpu=cpu))
     large = {"kind": "llm", "model": "llama-3-70b", "q": "wgmma"}
 
     assert "runs on a CPU" in text_of(visit(fleet, "/predict", **large))
