@@ -181,6 +181,17 @@ def test_unread_replies_cannot_pile_up(listen, monkeypatch, tmp_path, secure):
     assert bytes_left(later) > 32 * MIB > bytes_left(earlier)
 
 
+def test_a_client_that_leaves_with_requests_pipelined_logs_no_error(listen):
+    port = listen()
+
+    with connect(port, head("GET", f"/?{32 * MIB}") + GET * 3) as leaving:
+        leaving.recv(1)
+        time.sleep(0.2)
+
+    with connect(port, GET) as after:
+        assert reply_on(after).status == 200
+
+
 def test_requests_may_be_pipelined_but_not_without_end(listen):
     port = listen()
 
@@ -188,6 +199,3 @@ def test_requests_may_be_pipelined_but_not_without_end(listen):
         assert few.makefile("rb").read().count(b"200 OK") == 16
     with connect(port, GET * 1000) as many:
         assert has_ended(many)
-    connect(port, GET * 16).close()
-    with connect(port, GET) as after:
-        assert reply_on(after).status == 200

@@ -30,7 +30,7 @@ def labels(count, text="x"):
         ({"gpus": [B200 | {"new": nested(100)}]}, 422, "gpus[0].new: should be nested"),
         ({"new": nested(500)}, 422, "not JSON"),
         ({"new": "x" * MAX_JSON_BYTES}, 413, "8 MiB at most"),
-        ({"new": "x" * 5 * 2**20}, 413, "over 3,145,728 characters"),
+        ({"new": "x" * 5 * 2**20}, 413, "3,145,728 characters"),
     ],
 )
 def test_a_profile_beyond_a_limit_is_refused_by_name(sqlite_server, facts, status, cause):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from fleetcap.errors import FleetcapError
 from fleetcap.server.problems import problem_response
@@ -97,6 +97,7 @@ class Connection(HttpToolsProtocol):
         self._body_bytes = 0
         self._unsent_bytes = 0
         self._in_head = False
+        self._overtaken: RequestResponseCycle | None = None
         self._refusal: FleetcapError | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -110,6 +111,9 @@ class Connection(HttpToolsProtocol):
         self._crowd.note_buffered(self._drop, 0)
         super().connection_lost(exc)
         self._unset_keepalive_if_required()
+        # uvicorn tells only the last of pipelined requests, and the one that runs would crash.
+        if self._overtaken:
+            self._overtaken.disconnected = True
         self.pipeline.clear()
 
     def data_received(self, data: bytes) -> None:
@@ -139,6 +143,8 @@ class Connection(HttpToolsProtocol):
             self._note_unsent()
         else:
             self._note_buffered()
+        if self._is_answering() and not self.pipeline:
+            self._overtaken = self.cycle
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -158,6 +164,7 @@ class Connection(HttpToolsProtocol):
             self._crowd.stop_waiting(self._drop)
 
     def on_response_complete(self) -> None:
+        self._overtaken = self.pipeline[-1][0] if self.pipeline else None
         super().on_response_complete()
         if self not in self.connections:
             return
@@ -247,6 +254,7 @@ class Connection(HttpToolsProtocol):
         return not cycle.more_body or cycle.waiting_for_100_continue or self.flow.read_paused
 
     def _drop(self) -> None:
+        self.url, self.headers = b"", []  # Now, since thousands may go in one turn of the loop.
         (self.beneath_tls or self.transport).abort()
 
 

@@ -22,7 +22,7 @@ from fleetcap.server.tls import Tls
 
 _BACKLOG = 8192  # Five seconds of a large fleet's heartbeats. The kernel may allow fewer.
 _OPEN_FILES = 4 * MAX_CONNECTIONS
-_ACCEPTS_AT_ONCE = 128
+_ACCEPTS_AT_ONCE = 1024
 _CATCH_UP_S = 0.01
 
 
