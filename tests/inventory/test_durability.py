@@ -1,14 +1,16 @@
 """The database is the truth: servers die, multiply and lose their database, and agree after."""
 
 import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from random import Random
 from threading import Barrier
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from sqlalchemy import delete, func, select, update
 
@@ -187,6 +189,24 @@ def test_a_database_that_goes_back_in_time_takes_the_index_with_it(database, sta
     assert server.names("nvfp4") == ["real"]
 
 
+def test_commits_that_a_failover_lost_go_even_once_their_revisions_are_used_again(start_server):
+    with Postgres() as postgres:
+        database = postgres.new_database()
+        server = start_server(database)
+        server.report(profile("kept", B200))
+        server.report(profile("ghost", B200))
+
+        execute(
+            database,
+            delete(tables.hosts).where(tables.hosts.c.name == "ghost"),
+            update(tables.changes).values(made_at=1),
+        )
+        postgres.stop()
+        postgres.start()
+
+        wait_until(lambda: server.names("nvfp4") == ["kept"], "the lost host is gone")
+
+
 def test_what_this_release_cannot_read_stops_only_itself(database, start_server):
     server = start_server(database)
     server.api.put("/v1/catalog/overlay", content='queries.x = "tma"').raise_for_status()
@@ -222,7 +242,31 @@ def sqlite_outage(start_server):
     yield server, partial(limit, 0), partial(limit, None)
 
 
-@pytest.mark.parametrize("outage", [postgresql_outage, sqlite_outage])
+@contextmanager
+def frozen_postgresql(start_server):
+    with Postgres() as postgres:
+        server = start_server(postgres.new_database())
+        parent = psutil.Process(postgres.pid)
+
+        def tell(how):
+            for process in (parent, *parent.children()):
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(how)
+
+        try:
+            yield server, partial(tell, signal.SIGSTOP), partial(tell, signal.SIGCONT)
+        finally:
+            tell(signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    "outage",
+    [
+        postgresql_outage,
+        sqlite_outage,
+        pytest.param(frozen_postgresql, marks=pytest.mark.integration),  # It waits 35 s.
+    ],
+)
 def test_a_database_outage_marks_no_host_stale(outage, start_server):
     with outage(start_server) as (server, begin, end):
         server.report(profile("a", B200, report_interval_s=2))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Executable, bindparam, delete, insert, select
+from sqlalchemy import ClauseElement, Connection, bindparam, delete, insert, select
 
 from fleetcap.catalog import Catalog
 from fleetcap.errors import FleetcapError, describe_invalid
@@ -16,9 +16,11 @@ from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.heartbeats import Heard, store_heartbeats
 from fleetcap.inventory.keyring import Token
 from fleetcap.inventory.records import HostRecord, StoredLayer, in_chunks, read_records
+from fleetcap.inventory.statements import execute_for_each
 from fleetcap.profile.layers import OPERATOR, by_precedence
 from fleetcap.profile.values import MAX_PROFILE_CHARACTERS
 
+_LOG = insert(tables.changes)
 _DELETE_HOST = delete(tables.hosts).where(tables.hosts.c.name == bindparam("name"))
 _DELETE_LAYER = delete(tables.layers).where(
     tables.layers.c.host == bindparam("host"), tables.layers.c.source == bindparam("source")
@@ -154,7 +156,7 @@ class Batch:
         self._flush_aliases()
         logged = enumerate(self._changes, start=first)
         rows = [change | {"revision": revision, "made_at": self.now} for revision, change in logged]
-        self._execute(insert(tables.changes), rows)
+        self._execute(_LOG, rows)
         tokens = [token._asdict() | {"revision": self.revision} for token in self.tokens.values()]
         self._execute(upsert(tables.tokens, self.connection.dialect.name), tokens)
         store_heartbeats(self.connection, heard, self.revision)
@@ -218,9 +220,8 @@ class Batch:
         self._execute(_DELETE_ALIAS, gone)
         self._execute(upsert(tables.aliases, self.connection.dialect.name), added)
 
-    def _execute(self, statement: Executable, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            self.connection.execute(statement, rows)
+    def _execute(self, statement: ClauseElement, rows: list[dict[str, Any]]) -> None:
+        execute_for_each(self.connection, statement, rows)
 
 
 def _is_too_long(record: HostRecord) -> bool:

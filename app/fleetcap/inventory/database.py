@@ -14,7 +14,7 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
-    Executable,
+    Insert,
     Row,
     Table,
     create_engine,
@@ -22,6 +22,7 @@ from sqlalchemy import (
     literal_column,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -29,6 +30,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tables
+from fleetcap.inventory.statements import execute_for_each, fetch
 
 _DRIVERS = {"sqlite": "sqlite", **dict.fromkeys(("postgres", "postgresql"), "postgresql+psycopg")}
 
@@ -45,6 +47,7 @@ _POSTGRESQL_DEFAULTS = {
 }
 
 _NOW = "extract(epoch FROM clock_timestamp())::float8"
+_BEGIN, _BEGIN_WRITING = text("BEGIN"), text("BEGIN IMMEDIATE")
 _FLEET = select(tables.fleet)
 _LOCKED_FLEET = select(_FLEET.with_for_update().subquery(), literal_column(_NOW).label("now"))
 
@@ -81,8 +84,8 @@ class Database:
     def lock_fleet(self, connection: Connection) -> tuple[Row[Any], float]:
         """The fleet's one row, and the time when this writer got it."""
         if self.is_sqlite:  # The transaction has locked it all.
-            return connection.execute(_FLEET).one(), time.time()
-        row = connection.execute(_LOCKED_FLEET).one()
+            return fetch(connection, _FLEET)[0], time.time()
+        [row] = fetch(connection, _LOCKED_FLEET)
         return row, row.now
 
     @contextmanager
@@ -92,7 +95,7 @@ class Database:
             with self.engine.begin() as connection:
                 if self.is_sqlite:
                     # A reader that later writes can find its snapshot outdated, and then fails.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                    execute_for_each(connection, _BEGIN_WRITING if writes else _BEGIN, [{}])
                 yield connection
         except (DBAPIError, PoolTimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
@@ -108,10 +111,10 @@ def configured_location() -> str:
 
 
 @cache
-def upsert(table: Table, dialect: str) -> Executable:
+def upsert(table: Table, dialect: str) -> Insert:
     insert = (sqlite if dialect == "sqlite" else postgresql).insert(table)
     others = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-    statement: Executable = insert.on_conflict_do_update(
+    statement: Insert = insert.on_conflict_do_update(
         index_elements=list(table.primary_key), set_=others
     )
     return statement

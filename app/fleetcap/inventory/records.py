@@ -17,6 +17,7 @@ from fleetcap.catalog import Catalog
 from fleetcap.catalog.capabilities import Capabilities
 from fleetcap.errors import describe_invalid
 from fleetcap.inventory.liveness import Pulse
+from fleetcap.inventory.statements import fetch
 from fleetcap.inventory.tables import hosts, layers
 from fleetcap.profile import ProbeResult, Profile
 from fleetcap.profile.layers import AGENT, Document, merge_layers
@@ -29,6 +30,7 @@ _ALL = (
     .join(layers)
     .order_by(hosts.c.name)
 )
+_ONE = _ALL.where(hosts.c.name == bindparam("name"))
 _NAMED = _ALL.where(hosts.c.name.in_(bindparam("names", expanding=True)))
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
@@ -123,7 +125,10 @@ class HostRecord:
 
 def read_records(connection: Connection, names: Collection[str]) -> Iterator[HostRecord]:
     for some in in_chunks(sorted(names)):
-        yield from _records(connection.execute(_NAMED, {"names": some}))
+        if len(some) == 1:
+            yield from _records(fetch(connection, _ONE, name=some[0]))
+        else:
+            yield from _records(connection.execute(_NAMED, {"names": some}))
 
 
 def read_every_record(connection: Connection) -> Iterator[HostRecord]:

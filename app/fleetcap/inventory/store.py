@@ -20,6 +20,7 @@ from fleetcap.inventory.heartbeats import Heard
 from fleetcap.inventory.keyring import Keyring, Token, read_tokens
 from fleetcap.inventory.liveness import Pulse, ServiceClock
 from fleetcap.inventory.records import HostRecord, pulse_of, read_every_record, read_records
+from fleetcap.inventory.statements import execute_for_each, fetch
 
 _STATE = select(tables.fleet)
 _SAVE_STATE = update(tables.fleet)
@@ -91,7 +92,7 @@ class Store:
             results = [_attempt(write, batch) for write in writes]
             batch.flush(heard)
             state = {"revision": batch.revision, "clock": clock, "ticked_at": now}
-            connection.execute(_SAVE_STATE, state)
+            execute_for_each(connection, _SAVE_STATE, [state])
         self._clock.ticked(clock, started)
 
         if not (is_current and all(write.host for write in writes)):
@@ -105,7 +106,7 @@ class Store:
     def follow(self) -> News:
         with self._database.transaction() as connection:
             # Read first: rows may then be newer than this revision, which only repeats work.
-            state = connection.execute(_STATE).one()
+            [state] = fetch(connection, _STATE)
             if self._is_current(state):
                 return News()
             since = self._sure_until(connection, state)
