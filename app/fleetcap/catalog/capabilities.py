@@ -4,7 +4,7 @@
 compare by identity and hold nothing that differs between twins. None always means "not known".
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -98,13 +98,18 @@ class GpuKind:
     """An entry for every GPU feature of the catalog."""
     limits: Mapping[str, LimitValue]
     """By the catalog's limit names. One that means nothing on this GPU has no key."""
-    instructions: tuple[MatrixInstruction, ...] | None
+    list_instructions: Callable[[], tuple[MatrixInstruction, ...] | None]
+    """There are thousands, which most servers are never asked about."""
     ceilings: Ceilings
     share: float | None = 1.0
     """The part of the card's compute that this is: less than 1 for a slice or a vGPU."""
     l2_bytes: int | None = None
     link_bytes_per_s: float | None = None
     """To another GPU of the host, in one direction."""
+
+    @property
+    def instructions(self) -> tuple[MatrixInstruction, ...] | None:
+        return self.list_instructions()
 
 
 class Unit(NamedTuple):

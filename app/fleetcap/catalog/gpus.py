@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -141,7 +142,7 @@ class GpuDeriver:
             unified_memory=identity.integrated,
             features=features,
             limits=self._limits_of(gpu, silicon, features, native=native),
-            instructions=_instructions(silicon, features),
+            list_instructions=partial(_instructions, silicon, features),
             ceilings=card if share == 1 else gpu_ceilings.share_of(card, share, share, what),
             share=share,
             l2_bytes=round(product.l2_mib * 2**20) if product and product.l2_mib else None,

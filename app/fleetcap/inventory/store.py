@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, select, update
@@ -65,7 +66,8 @@ class Store:
     def __init__(self, database: Database, clock: ServiceClock) -> None:
         self._database = database
         self._clock = clock
-        self._catalog = load_catalog()
+        self._load_catalog = lru_cache(maxsize=1)(load_catalog)
+        self._catalog = self._load_catalog("")
         self.revision = 0
         self._overlay_version: int | None = None
         self._last_change: _Change | None = None
@@ -161,11 +163,11 @@ class Store:
 
     def _load_fleet(self, connection: Connection, overlay_version: int) -> Fleet:
         try:
-            self._catalog = load_catalog(read_overlay(connection, overlay_version))
+            self._catalog = self._load_catalog(read_overlay(connection, overlay_version))
         except FleetcapError as error:
             # Only a running server can replace it.
             logger.error("the stored overlay is ignored until it is corrected: %s", error)
-            self._catalog = load_catalog()
+            self._catalog = self._load_catalog("")
         fleet = Fleet(self._catalog, overlay_version, self._clock)
         for record in read_every_record(connection):
             fleet.put(self._entry(record))
