@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, Self
 
 from fleetcap.api.base import Reply
-from fleetcap.api.hardware import FeatureSupport, Hardware, Int64
+from fleetcap.api.hardware import FeatureSupport, Hardware
 from fleetcap.catalog.capabilities import MatrixInstruction
 
 
@@ -87,7 +87,7 @@ class InstructionGroup(Reply):
 
 class ArchitectureDetail(ArchitectureSummary):
     features: dict[str, FeatureSupport]
-    limits: dict[str, bool | Int64 | None]
+    limits: dict[str, bool | int | None]
     instructions: list[InstructionGroup] | None
 
 

@@ -1,9 +1,7 @@
 """What the catalog derives for a host or a target, as it is sent."""
 
 from collections.abc import Mapping
-from typing import Annotated, Self
-
-from pydantic import Field
+from typing import Self
 
 from fleetcap.api.base import Reply
 from fleetcap.catalog import Catalog
@@ -11,8 +9,6 @@ from fleetcap.catalog.capabilities import Capabilities, CpuKind, GpuCapabilities
 from fleetcap.catalog.usability import why_unusable
 from fleetcap.profile.devices import gpu_device
 from fleetcap.query.explain import AnswerWord, answer_word
-
-Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 
 
 class FeatureSupport(Reply):
@@ -74,7 +70,7 @@ class CpuDetail(Reply):
 
 
 class Slice(Reply):
-    memory_bytes: Int64 | None
+    memory_bytes: int | None
     sm_count: int | None
 
     @classmethod
@@ -96,7 +92,7 @@ class GpuDetail(Reply):
     state: str
     unusable: str | None
     """Why queries leave it out or doubt it, if they do."""
-    memory_bytes: Int64 | None
+    memory_bytes: int | None
     unified_memory: bool | None
     virtual: bool | None
     sm_count: int | None
@@ -107,7 +103,7 @@ class GpuDetail(Reply):
     slices: list[Slice] | None
     features: dict[str, FeatureSupport]
     """Of the silicon, whatever its state."""
-    limits: dict[str, bool | Int64 | None]
+    limits: dict[str, bool | int | None]
 
     @classmethod
     def of(cls, gpu: GpuCapabilities, position: int = 0) -> Self:
@@ -140,7 +136,7 @@ class GpuDetail(Reply):
 class Hardware(Reply):
     backend: str | None
     """The best one that is usable now."""
-    memory_bytes: Int64 | None
+    memory_bytes: int | None
     cpu: CpuDetail
     gpus: list[GpuDetail] | None
     host_features: dict[str, FeatureSupport]

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, PlainSerializer, StrictBool, StrictInt
 
 from fleetcap.api.base import Reply, Request
-from fleetcap.api.hardware import Hardware, Int64
+from fleetcap.api.hardware import Hardware
 from fleetcap.catalog.capabilities import Capabilities, CpuKind, GpuCapabilities
 from fleetcap.catalog.usability import usable_features
 from fleetcap.profile import Profile
@@ -43,7 +43,7 @@ class GpuGroup(Reply):
     vendor: str | None
     name: str | None
     model: str | None
-    memory_bytes: Int64 | None
+    memory_bytes: int | None
     """Of the smallest."""
     state: str
     cordoned: bool
@@ -64,7 +64,7 @@ class HostSummary(Reply):
     labels: dict[str, str]
     cpu_model: str | None
     cpu_cores: int | None
-    memory_bytes: Int64 | None
+    memory_bytes: int | None
     gpus: list[GpuGroup] | None
     features: list[str]
     """Those of its CPU, and of any usable GPU."""

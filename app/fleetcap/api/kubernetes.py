@@ -28,13 +28,13 @@ class ContainerResources(_Object):
     """A resource such as `nvidia.com/gpu` says whose GPUs the pod could be given."""
 
 
-class Container(_Object):
+class PodContainer(_Object):
     resources: ContainerResources | None = None
 
 
 class PodSpec(_Object):
-    containers: list[Container] | None = None
-    init_containers: list[Container] | None = None
+    containers: list[PodContainer] | None = None
+    init_containers: list[PodContainer] | None = None
 
 
 class Pod(_Object):

@@ -6,7 +6,7 @@ PROBLEM_MEDIA_TYPE = "application/problem+json"
 
 _UNPROCESSABLE = 422
 
-_STATUS_BY_CODE = {
+STATUS_BY_CODE = {
     "request.malformed": 400,
     "auth.required": 401,
     "auth.invalid": 401,
@@ -42,7 +42,7 @@ _STATUS_BY_CODE = {
 
 def status_of(code: str) -> int:
     """Every code that is not listed says that the request itself is wrong."""
-    return _STATUS_BY_CODE.get(code, _UNPROCESSABLE)
+    return STATUS_BY_CODE.get(code, _UNPROCESSABLE)
 
 
 class QueryPlace(Reply):
@@ -55,10 +55,13 @@ class QueryPlace(Reply):
 
 
 class Problem(Reply):
+    """An error, as RFC 9457 describes."""
+
     type: str = "about:blank"
     title: str
     status: int
     code: str
     """Stable, such as `query.missing_unit`."""
     detail: str
+    """For people. Its wording may change."""
     place: QueryPlace | None = None

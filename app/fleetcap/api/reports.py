@@ -21,5 +21,7 @@ class Receipt(Reply):
 
 
 class Heartbeat(BaseModel):
+    """`digest` is that of the last receipt."""
+
     digest: Text
     boot_id: Text | None = None

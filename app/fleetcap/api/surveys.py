@@ -1,7 +1,6 @@
 """Replies about a query's hosts as a group."""
 
 from fleetcap.api.base import Reply
-from fleetcap.api.hardware import Int64
 from fleetcap.api.hosts import Counts
 
 
@@ -24,7 +23,7 @@ class FleetExplanation(Counts):
 
 
 class FacetValue(Reply):
-    value: bool | Int64 | float | str | None
+    value: bool | int | float | str | None
     """In base units. Null where `text` is `unknown` or `none`."""
     text: str
     hosts: int

@@ -61,14 +61,19 @@ def _portable(value: Any, depth: int = 0) -> Any:
     return value
 
 
+def whole_match(pattern: re.Pattern[str]) -> GetPydanticSchema:
+    """Tells the JSON schema of a pattern that a validator checks, for a better message."""
+    stated = {"pattern": f"^({pattern.pattern})$"}
+    return GetPydanticSchema(None, lambda schema, describe: describe(schema) | stated)
+
+
 def _matching(pattern: str, *, to_lower: bool = False) -> StringConstraints:
     return StringConstraints(pattern=pattern, to_lower=to_lower)
 
 
 _NUMBER = GetPydanticSchema(_only_numbers, lambda chain, describe: describe(chain["steps"][-1]))
-_INT64 = Field(json_schema_extra={"format": "int64"})
 
-HostName = Annotated[str, AfterValidator(host_name)]
+HostName = Annotated[str, AfterValidator(host_name), whole_match(_HOST_NAME)]
 Text = Annotated[str, StringConstraints(max_length=1024)]
 Keyword = Annotated[str, StringConstraints(min_length=1, max_length=64, to_lower=True)]
 Identifier = Annotated[str, _matching(r"^[!-~]{1,253}$")]
@@ -80,5 +85,5 @@ ComputeCapability = Annotated[str, _matching(r"^[0-9]{1,3}\.[0-9]{1,2}$")]
 Unknown = Annotated[Any, AfterValidator(_portable)]
 
 Count = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
-Quantity = Annotated[int, Field(ge=0, lt=2**63), _NUMBER, _INT64]
+Quantity = Annotated[int, Field(ge=0, lt=2**63), _NUMBER]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400, allow_inf_nan=False), _NUMBER]

@@ -4,12 +4,20 @@ import math
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, model_validator
 
 from fleetcap.profile.values import MAX_GPUS
 from fleetcap.roofline.formats import FORMATS, value_bytes
 from fleetcap.roofline.transformers import Transformer, language_model_facts, transformer_of
-from fleetcap.roofline.values import NUMBER, Dtype, Given, Size, Tokens, canonical_dtype
+from fleetcap.roofline.values import (
+    NUMBER,
+    Dtype,
+    Given,
+    Size,
+    Tokens,
+    as_workload,
+    canonical_dtype,
+)
 from fleetcap.roofline.work import Generation, Pass, Work
 
 _ACTIVATION_BYTES = 2
@@ -30,6 +38,8 @@ def _weight_format(word: str) -> str:
 
 class Llm(Given):
     """A batch of requests to a language model, from the prompts to the last token."""
+
+    model_config = ConfigDict(json_schema_extra=as_workload)
 
     kind: Literal["llm"] = "llm"
     model: str | dict[str, Any]

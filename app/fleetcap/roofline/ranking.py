@@ -4,9 +4,9 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, WithJsonSchema
 
 from fleetcap.catalog.capabilities import Basis
 from fleetcap.roofline.devices import Bottleneck
@@ -18,6 +18,9 @@ Subject = Literal["host", "target"]
 
 Candidate = tuple[str, Machine | str]
 """A name, and its machine or else why it is skipped."""
+
+# A large batch passes 2^63 FLOP, which a client that expects an int64 could not read.
+_Total = Annotated[int, WithJsonSchema({"type": "number"})]
 
 
 class _Answer(BaseModel):
@@ -50,8 +53,8 @@ class Prediction(_About):
     name: str | None = None
     dtype: str
     """That of the arithmetic, whose peak applies."""
-    flops: int
-    bytes: int
+    flops: _Total
+    bytes: _Total
     peak_flops_per_s: float
     """Summed over `devices`, as is `bytes_per_s`."""
     bytes_per_s: float
@@ -66,7 +69,7 @@ class Prediction(_About):
     validated: bool
     """The error has been measured on cases like this one."""
     notes: list[str]
-    memory_needed_bytes: int | None = None
+    memory_needed_bytes: _Total | None = None
     """On each device."""
     fits: bool | None = None
     """Null where the device's memory is not known. What does not fit is skipped."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from fleetcap.profile.values import whole_match
 from fleetcap.roofline.formats import FORMATS, stored_bytes, value_bytes
 from fleetcap.roofline.values import NUMBER, Given, Size, canonical_dtype
 
@@ -36,7 +37,7 @@ class TensorSpec(Given):
     shape: Annotated[tuple[Size, ...], Field(max_length=_MOST_DIMENSIONS)]
     """Empty for a scalar."""
     dtype: Annotated[str, AfterValidator(_spelling)]
-    device: Annotated[str, AfterValidator(_device)] = ANY_DEVICE
+    device: Annotated[str, AfterValidator(_device), whole_match(_DEVICE)] = ANY_DEVICE
     """`beam_cpu` (one core, no SIMD), `native_cpu`, `cuda:N`, or `any` for the fastest."""
     storage: Literal["dense", "strided", "native"] = "dense"
     layout: Literal["row_major", "column_major", "strided", "packed_fp8", "packed_sparse24"] = (

@@ -14,6 +14,11 @@ class Given(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
+def as_workload(schema: dict[str, Any]) -> None:
+    """For the JSON schema: `kind` has a default in Python, but a request must give it."""
+    schema["required"] = ["kind", *schema["required"]]
+
+
 def canonical_dtype(word: str) -> str:
     """Raises ValueError, which pydantic reports with the place of the fault."""
     try:
@@ -31,7 +36,7 @@ def _only_numbers(value: Any) -> Any:
 
 NUMBER = BeforeValidator(_only_numbers)
 
-Dtype = Annotated[str, AfterValidator(canonical_dtype)]
+Dtype = Annotated[str, AfterValidator(canonical_dtype), Field(examples=["bf16", "fp8"])]
 Size = Annotated[int, Field(ge=1, le=2**40), NUMBER]
 Tokens = Annotated[int, Field(ge=0, le=2**30), NUMBER]
 Amount = Annotated[float, Field(ge=0, le=1e30, allow_inf_nan=False), NUMBER]

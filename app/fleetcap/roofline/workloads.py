@@ -2,18 +2,22 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from fleetcap.roofline.formats import FORMATS, result_dtype, stored_bytes, value_bytes
 from fleetcap.roofline.llm import Llm
 from fleetcap.roofline.ops import count_op, operation_named
 from fleetcap.roofline.tensors import Tensor
-from fleetcap.roofline.values import NUMBER, Amount, Dtype, Given, Size
+from fleetcap.roofline.values import NUMBER, Amount, Dtype, Given, Size, as_workload
 from fleetcap.roofline.work import Attending, Product, Stream, Work
+
+Launch = Literal["graph", "eager"]
 
 
 class _Kernel(Given):
-    launch: Literal["graph", "eager"] = "graph"
+    model_config = ConfigDict(json_schema_extra=as_workload)
+
+    launch: Launch = "graph"
     """Queued behind other work, as in a CUDA graph; or launched and awaited by itself."""
 
     @property
@@ -75,8 +79,16 @@ class Gemm(_Kernel):
         )
 
 
+def _as_attention(schema: dict[str, Any]) -> None:
+    as_workload(schema)
+    implied = ("kv_heads", "q_len", "kv_len")
+    schema["required"] = [name for name in schema["required"] if name not in implied]
+
+
 class Attention(_Kernel):
     """One layer of causal attention: the last `q_len` of `kv_len` tokens are the queries."""
+
+    model_config = ConfigDict(json_schema_extra=_as_attention)
 
     kind: Literal["attention"] = "attention"
     phase: Literal["prefill", "decode"]
@@ -88,6 +100,7 @@ class Attention(_Kernel):
     q_len: Size
     """Unless given, 1 in decode and `kv_len` in prefill."""
     kv_len: Size
+    """Needed, except that in prefill `q_len` may stand for it."""
     dtype: Dtype
 
     @model_validator(mode="before")
@@ -139,7 +152,7 @@ class Op(_Kernel):
     """One operation on tensors."""
 
     kind: Literal["op"] = "op"
-    op: Annotated[str, AfterValidator(operation_named)]
+    op: Annotated[str, AfterValidator(operation_named), Field(examples=["matmul", "softmax"])]
     inputs: Annotated[list[Tensor], Field(min_length=1, max_length=3)]
     axis: Annotated[int, NUMBER] | None = None
     """What a reduction runs along; without it, everything."""

@@ -2,18 +2,19 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from functools import cache
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from fleetcap import __version__
-from fleetcap.api.problems import PROBLEM_MEDIA_TYPE, Problem
+from fleetcap.api.problems import Problem
 from fleetcap.inventory.retention import retaining
 from fleetcap.inventory.service import Inventory
 from fleetcap.server.auth import Gate
 from fleetcap.server.dashboard import pages
 from fleetcap.server.metrics import instrument
+from fleetcap.server.openapi import finished
 from fleetcap.server.problems import handle_problems
 from fleetcap.server.routes import (
     catalog,
@@ -66,7 +67,7 @@ def create_app(inventory: Inventory, settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
-        responses={"default": {"model": Problem, "description": "A problem document"}},
+        responses={"default": {"model": Problem}},
     )
     app.state.inventory = inventory
     app.state.settings = settings
@@ -77,7 +78,8 @@ def create_app(inventory: Inventory, settings: Settings) -> FastAPI:
     app.add_middleware(Shortcuts, inventory=inventory, settings=settings)
     app.add_middleware(Gate, inventory=inventory, settings=settings)
     instrument(app, inventory)
-    _finish_spec(app)
+    derive = app.openapi
+    app.openapi = cache(lambda: finished(derive()))  # type: ignore[method-assign]
     return app
 
 
@@ -88,20 +90,3 @@ async def _running(inventory: Inventory, settings: Settings) -> AsyncIterator[No
     )
     async with inventory.running(), retention:
         yield
-
-
-def _finish_spec(app: FastAPI) -> None:
-    """Adds what FastAPI cannot see: the token that Gate wants, and the media type of errors."""
-    generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        spec = generate()
-        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        spec["security"] = [{"token": []}, {}]
-        for operations in spec["paths"].values():
-            for operation in operations.values():
-                errors = operation["responses"]["default"]
-                errors["content"] = {PROBLEM_MEDIA_TYPE: next(iter(errors["content"].values()))}
-        return spec
-
-    app.openapi = openapi  # type: ignore[method-assign]

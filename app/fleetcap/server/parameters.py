@@ -11,6 +11,8 @@ from fleetcap.query.tree import Query as ParsedQuery
 from fleetcap.server.requests import JsonRoute
 from fleetcap.server.settings import Settings
 
+MOST_LISTED = 1000
+
 
 def v1_router(tag: str) -> APIRouter:
     return APIRouter(prefix="/v1", tags=[tag], route_class=JsonRoute)
@@ -29,16 +31,25 @@ async def _settings(request: Request) -> Settings:
 
 async def _query(
     request: Request,
-    q: Annotated[str, Query(description="A query. Empty, it lists every host.")] = "",
+    q: Annotated[
+        str,
+        Query(
+            description="A query. Empty, it lists every host.",
+            examples=["nvfp4 and gpu.memory >= 80GB"],
+        ),
+    ] = "",
     feature: Annotated[
-        list[str] | None, Query(description="A feature that must hold too. It may repeat.")
+        list[str] | None,
+        Query(description="A feature that must hold too. It may repeat.", examples=[["fp8"]]),
     ] = None,
 ) -> ParsedQuery:
     return (await _inventory(request)).fleet.language.parse(q, feature or ())
 
 
 async def _dtype(
-    dtype: Annotated[str | None, Query(description="Without it, every dtype.")] = None,
+    dtype: Annotated[
+        str | None, Query(description="Without it, every dtype.", examples=["bf16"])
+    ] = None,
 ) -> str | None:
     return dtype_named(dtype) if dtype else None
 
@@ -47,7 +58,9 @@ InventoryDep = Annotated[Inventory, Depends(_inventory)]
 SettingsDep = Annotated[Settings, Depends(_settings)]
 QueryDep = Annotated[ParsedQuery, Depends(_query)]
 DtypeDep = Annotated[str | None, Depends(_dtype)]
-Name = Annotated[HostName, Path(description="The host's name, in any case.")]
+Name = Annotated[HostName, Path(description="The host's name, in any case.", examples=["gpu-01"])]
+Cursor = Annotated[str, Query(description="The previous page's `next_cursor`.")]
+Limit = Annotated[int, Query(ge=1, le=MOST_LISTED, description="The most to list.")]
 Intensity = Annotated[
     float | None, Query(ge=0, allow_inf_nan=False, description="FLOP for each byte moved.")
 ]

@@ -49,12 +49,6 @@ def _too_large(most_bytes: int) -> FleetcapError:
     return FleetcapError("request.too_large", message)
 
 
-def raw_body(description: str, media_type: str) -> dict[str, Any]:
-    """Describes to OpenAPI a body that the route reads for itself."""
-    content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
-    return {"requestBody": {"description": description, "required": True, "content": content}}
-
-
 class JsonRoute(APIRoute):
     """Takes a body for JSON whatever its Content-Type says, as `curl -d` needs.
 

@@ -25,13 +25,14 @@ from fleetcap.inventory.service import Inventory
 from fleetcap.profile import Profile
 from fleetcap.query.host import Status
 from fleetcap.server.auth import require_own_host
+from fleetcap.server.parameters import MOST_LISTED
 from fleetcap.server.problems import problem_response
 from fleetcap.server.requests import declared_size
 from fleetcap.server.routes import predictions, queries, reports
 from fleetcap.server.settings import Settings
 
 _HEARTBEAT_PATH = re.compile(r"/v1/hosts/([a-z0-9][a-z0-9._-]{0,252})/heartbeat")
-_LIMITS = {str(limit): limit for limit in range(1, queries.MOST_LISTED + 1)}
+_LIMITS = {str(limit): limit for limit in range(1, MOST_LISTED + 1)}
 _LONGEST_BODY = 2**16
 _MOST_PIECES = 8
 _JSON = (b"content-type", b"application/json")

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Path, Query, Request
 
 from fleetcap.api.catalog import (
     ArchitectureDetail,
@@ -24,8 +24,9 @@ from fleetcap.errors import FleetcapError, look_up
 from fleetcap.inventory import writes
 from fleetcap.inventory.fleet import Fleet
 from fleetcap.query.parser import Language
+from fleetcap.server.openapi.operations import raw_body, refusals
 from fleetcap.server.parameters import InventoryDep, v1_router
-from fleetcap.server.requests import raw_body, read_body
+from fleetcap.server.requests import read_body
 
 router = v1_router("catalog")
 
@@ -47,8 +48,11 @@ async def list_features(inventory: InventoryDep) -> Vocabulary:
     )
 
 
-@router.get("/features/{name}")
-async def get_feature(inventory: InventoryDep, name: str) -> FeatureDetail:
+@router.get("/features/{name}", responses=refusals("feature.not_found"))
+async def get_feature(
+    inventory: InventoryDep,
+    name: Annotated[str, Path(description="Or an alias.", examples=["nvfp4"])],
+) -> FeatureDetail:
     """One feature, with each architecture's answer and what a kernel needs to use it."""
     fleet = inventory.fleet
     feature = look_up("feature", name, fleet.catalog.feature_spellings)
@@ -68,8 +72,16 @@ async def list_architectures(inventory: InventoryDep) -> Architectures:
     return Architectures.model_validate({"architectures": known}, from_attributes=True)
 
 
-@router.get("/architectures/{id}")
-async def get_architecture(inventory: InventoryDep, id: str) -> ArchitectureDetail:
+@router.get("/architectures/{id}", responses=refusals("architecture.not_found"))
+async def get_architecture(
+    inventory: InventoryDep,
+    id: Annotated[
+        str,
+        Path(
+            description="A compute capability, a gfx target or an Apple family.", examples=["9.0"]
+        ),
+    ],
+) -> ArchitectureDetail:
     """One architecture's features, limits and matrix instructions."""
     architecture = look_up("architecture", id, inventory.fleet.catalog.architectures)
     gpu = architecture.gpu
@@ -91,7 +103,11 @@ async def get_overlay(inventory: InventoryDep) -> Overlay:
     return Overlay(version=fleet.overlay_version, text=text, catalog_version=fleet.catalog.version)
 
 
-@router.put("/catalog/overlay", openapi_extra=raw_body("The whole overlay.", "application/toml"))
+@router.put(
+    "/catalog/overlay",
+    responses=refusals("overlay.outdated"),
+    openapi_extra=raw_body("The whole overlay, in TOML."),
+)
 async def set_overlay(
     inventory: InventoryDep,
     request: Request,

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from fleetcap.api.exports import NodeGroup, NodeLabels
@@ -20,16 +20,22 @@ from fleetcap.inventory.service import Inventory
 from fleetcap.profile.values import HostName, Scheduler
 from fleetcap.query.host import Status
 from fleetcap.server.nodes import current_fleet, names_with_hardware, nodes_in, streamed
+from fleetcap.server.openapi.operations import refusals
 from fleetcap.server.parameters import InventoryDep, QueryDep, SettingsDep, v1_router
 
 router = v1_router("exports")
 
 _MEDIA_TYPES = {
+    **dict.fromkeys(("slurm", "hostlist", "nfd", "ray"), "text/plain"),
     "jsonl": "application/jsonl",
     "csv": "text/csv",
     "trueno": "application/toml",
     "ansible": "application/json",
-    **dict.fromkeys(("slurm", "hostlist", "nfd", "ray"), "text/plain"),
+}
+# A generated client reads every reply as the first type, which must therefore be text.
+_CONTENT = {
+    media_type: {"schema": {"type": "object" if format == "ansible" else "string"}}
+    for format, media_type in _MEDIA_TYPES.items()
 }
 
 
@@ -49,19 +55,22 @@ async def export_labels(
 @router.get(
     "/exports/{format}",
     response_class=Response,
-    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+    responses={200: {"content": _CONTENT}, **refusals("host.not_found")},
 )
 async def export_hosts(
     inventory: InventoryDep,
     settings: SettingsDep,
-    format: Literal["jsonl", "csv", "slurm", "hostlist", "ansible", "nfd", "ray", "trueno"],
+    format: Annotated[
+        Literal["jsonl", "csv", "slurm", "hostlist", "ansible", "nfd", "ray", "trueno"],
+        Path(description="Whose format to write.", examples=["csv"]),
+    ],
     query: QueryDep,
     host: Annotated[HostName | None, Query(description="Just this host.")] = None,
     prefix: Annotated[
         str, Query(description="Of Slurm's features and Ansible's groups.")
     ] = TAG_PREFIX,
 ) -> Response:
-    """`nfd`, `ray` and `trueno` describe one `host`, and the other formats the fleet."""
+    """Write the hosts as a file. `nfd`, `ray` and `trueno` describe one `host`."""
     fleet, media_type = inventory.fleet, _MEDIA_TYPES[format]
     if host:
         names = [fleet.entry(host).host.name]

@@ -37,6 +37,6 @@ async def check_ready(inventory: InventoryDep, request: Request) -> Alive:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def read_metrics(request: Request) -> Response:
-    """For Prometheus."""
+async def get_metrics(request: Request) -> Response:
+    """The server's and the fleet's figures, for Prometheus."""
     return Response(request.app.state.metrics.render(), media_type=_PROMETHEUS_TEXT)

@@ -14,15 +14,13 @@ from fleetcap.inventory.differences import Snapshot, compare_hosts
 from fleetcap.inventory.history import read_feed, read_timeline
 from fleetcap.inventory.sentences import describe_contrast
 from fleetcap.profile.values import HostName
-from fleetcap.server.parameters import InventoryDep, Name, v1_router
+from fleetcap.server.openapi.operations import refusals
+from fleetcap.server.parameters import Cursor, InventoryDep, Limit, Name, v1_router
 
 router = v1_router("history")
 
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Cursor = Annotated[str, Query(description="The previous page's `next_cursor`.")]
 
-
-@router.get("/hosts/{name}/history")
+@router.get("/hosts/{name}/history", responses=refusals("host.not_found"))
 async def get_host_history(
     inventory: InventoryDep, name: Name, limit: Limit = 100, cursor: Cursor = ""
 ) -> Timeline:
@@ -33,8 +31,8 @@ async def get_host_history(
     return Timeline.model_validate(page, from_attributes=True)
 
 
-@router.get("/changes")
-async def get_changes(
+@router.get("/changes", responses=refusals("changes.cursor_expired"))
+async def list_changes(
     inventory: InventoryDep,
     limit: Limit = 100,
     cursor: Cursor = "",
@@ -47,11 +45,13 @@ async def get_changes(
     return Feed.model_validate(await inventory.read(look), from_attributes=True)
 
 
-@router.get("/hosts/{name}/diff/{other}")
+@router.get("/hosts/{name}/diff/{other}", responses=refusals("host.not_found"))
 async def diff_hosts(
     inventory: InventoryDep,
     name: Name,
-    other: Annotated[HostName, Path(description="The host to compare it with.")],
+    other: Annotated[
+        HostName, Path(description="The host to compare it with.", examples=["gpu-02"])
+    ],
 ) -> Comparison:
     """How two hosts differ, setting aside names, serials, addresses and a few MiB of memory."""
     hosts = {

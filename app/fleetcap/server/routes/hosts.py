@@ -15,12 +15,13 @@ from fleetcap.profile.devices import health_problems
 from fleetcap.profile.layers import by_precedence
 from fleetcap.query.explain import Explanation, explain
 from fleetcap.roofline.devices import DeviceRoofline, device_rooflines
+from fleetcap.server.openapi.operations import refusals
 from fleetcap.server.parameters import DtypeDep, Intensity, InventoryDep, Name, QueryDep, v1_router
 
 router = v1_router("hosts")
 
 
-@router.get("/hosts/{name}")
+@router.get("/hosts/{name}", responses=refusals("host.not_found"))
 async def get_host(inventory: InventoryDep, name: Name) -> HostDetail:
     """The merged profile, and all that is derived from it."""
     for record in await inventory.records([name]):
@@ -28,7 +29,7 @@ async def get_host(inventory: InventoryDep, name: Name) -> HostDetail:
     raise host_not_found(name)
 
 
-@router.patch("/hosts/{name}")
+@router.patch("/hosts/{name}", responses=refusals("host.not_found", "alias.taken"))
 async def edit_host(inventory: InventoryDep, name: Name, edit: HostEdit) -> HostDetail:
     """Change the operator's layer: labels, aliases, declared features and cordons."""
     patch = edit.model_dump(exclude_unset=True)
@@ -38,19 +39,21 @@ async def edit_host(inventory: InventoryDep, name: Name, edit: HostEdit) -> Host
     return _detail(inventory.fleet, record)
 
 
-@router.delete("/hosts/{name}", status_code=HTTPStatus.NO_CONTENT)
+@router.delete(
+    "/hosts/{name}", status_code=HTTPStatus.NO_CONTENT, responses=refusals("host.not_found")
+)
 async def forget_host(inventory: InventoryDep, name: Name) -> None:
     """Forget every layer of a host. An agent that still runs there will add it again."""
     await inventory.write(partial(writes.forget, name=name), name)
 
 
-@router.get("/hosts/{name}/explain")
+@router.get("/hosts/{name}/explain", responses=refusals("host.not_found"))
 async def explain_host(inventory: InventoryDep, name: Name, query: QueryDep) -> Explanation:
     """Why the host does or does not match, clause by clause."""
     return explain(query, inventory.fleet.entry(name).host)
 
 
-@router.get("/hosts/{name}/roofline")
+@router.get("/hosts/{name}/roofline", responses=refusals("host.not_found"))
 async def get_host_roofline(
     inventory: InventoryDep, name: Name, dtype: DtypeDep, intensity: Intensity = None
 ) -> Rooflines:

@@ -16,8 +16,9 @@ from fleetcap.inventory.batch import Batch
 from fleetcap.profile.layers import OPERATOR
 from fleetcap.server.auth import require_admin
 from fleetcap.server.limits import ImportRoom, Share
+from fleetcap.server.openapi.operations import raw_body, refusals
 from fleetcap.server.parameters import InventoryDep, v1_router
-from fleetcap.server.requests import raw_body, stream_body
+from fleetcap.server.requests import stream_body
 
 router = v1_router("imports")
 
@@ -26,7 +27,9 @@ _UNSPOOLED_BYTES = 256 * 2**10
 
 
 @router.post(
-    "/imports", openapi_extra=raw_body("The file, gzipped or not.", "application/octet-stream")
+    "/imports",
+    responses=refusals("import.no_room"),
+    openapi_extra=raw_body("The file, gzipped or not."),
 )
 async def import_file(
     inventory: InventoryDep,
@@ -38,7 +41,9 @@ async def import_file(
     prune: Annotated[
         bool, Query(description="Drop what this format and origin gave before, and now lack.")
     ] = False,
-    dry_run: bool = False,
+    dry_run: Annotated[
+        bool, Query(description="Say what would change, and change nothing.")
+    ] = False,
 ) -> ImportReport:
     """Recognise a file by its content, and store it in one transaction."""
     room: ImportRoom = request.app.state.import_room

@@ -12,6 +12,7 @@ from fleetcap.roofline.overrides import Target
 from fleetcap.roofline.parameters import load_model
 from fleetcap.roofline.predictor import Predictor
 from fleetcap.roofline.ranking import Candidate, rank
+from fleetcap.server.openapi.operations import refusals
 from fleetcap.server.parameters import InventoryDep, v1_router
 
 router = v1_router("predictions")
@@ -19,7 +20,7 @@ router = v1_router("predictions")
 _QUICK_RESULTS = 20
 
 
-@router.post("/predict")
+@router.post("/predict", responses=refusals("host.not_found", "target.not_found"))
 async def predict(inventory: InventoryDep, request: PredictRequest) -> Predictions:
     """Rank hosts or targets by how long a workload takes on their best device."""
     fleet, limit = inventory.fleet, request.limit

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, get_args
 
 from fastapi import Depends, Query
+from pydantic import WithJsonSchema
 from pyroaring import BitMap
 
 from fleetcap.api.hosts import HostPage, HostSummary, Names, summarise
@@ -15,11 +16,11 @@ from fleetcap.inventory.survey import Share, clause_effects, shares
 from fleetcap.query.errors import Span
 from fleetcap.query.evaluate import LeftOut
 from fleetcap.query.fields import ABSENT, Field
-from fleetcap.server.parameters import InventoryDep, QueryDep, v1_router
+from fleetcap.server.parameters import Cursor, InventoryDep, Limit, QueryDep, v1_router
 
 router = v1_router("queries")
 
-USUALLY_LISTED, MOST_LISTED = 100, 1000
+USUALLY_LISTED = 100
 
 _REASONS: dict[str, LeftOut] = {reason: reason for reason in get_args(LeftOut)}
 
@@ -27,7 +28,8 @@ _REASONS: dict[str, LeftOut] = {reason: reason for reason in get_args(LeftOut)}
 async def _include(
     include: Annotated[
         list[str] | None,
-        Query(description="List the hosts left out as `unknown`, `stale` or `cordoned` too."),
+        Query(description="List the hosts left out for these reasons too."),
+        WithJsonSchema({"type": "array", "items": {"type": "string", "enum": list(_REASONS)}}),
     ] = None,
 ) -> list[LeftOut]:
     words = [word.lower() for word in _items(include)]
@@ -37,7 +39,6 @@ async def _include(
 
 
 Include = Annotated[list[LeftOut], Depends(_include)]
-Limit = Annotated[int, Query(ge=1, le=MOST_LISTED)]
 
 
 @router.get("/names")
@@ -55,7 +56,7 @@ async def find_hosts(
     query: QueryDep,
     include: Include,
     limit: Limit = USUALLY_LISTED,
-    cursor: Annotated[str, Query(description="The previous page's `next_cursor`.")] = "",
+    cursor: Cursor = "",
 ) -> HostPage:
     """A page of matches, by name."""
     fleet = inventory.fleet
@@ -103,7 +104,10 @@ async def count_facets(
     query: QueryDep,
     include: Include,
     by: Annotated[
-        list[str] | None, Query(description="A field; `gpu.model` by default. It may repeat.")
+        list[str] | None,
+        Query(
+            description="A field; `gpu.model` by default. It may repeat.", examples=[["label.rack"]]
+        ),
     ] = None,
     limit: Limit = 100,
 ) -> Facets:

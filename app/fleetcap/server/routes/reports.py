@@ -16,13 +16,18 @@ from fleetcap.inventory.service import Inventory
 from fleetcap.profile import Profile
 from fleetcap.query.host import Host, System
 from fleetcap.server.auth import require_own_host
+from fleetcap.server.openapi.operations import refusals
 from fleetcap.server.parameters import InventoryDep, Name, SettingsDep, v1_router
 from fleetcap.server.settings import Settings
 
 router = v1_router("agents")
 
 
-@router.post("/hosts/{name}/heartbeat", status_code=HTTPStatus.NO_CONTENT)
+@router.post(
+    "/hosts/{name}/heartbeat",
+    status_code=HTTPStatus.NO_CONTENT,
+    responses=refusals("heartbeat.report_needed"),
+)
 async def send_heartbeat(
     inventory: InventoryDep, settings: SettingsDep, name: Name, beat: Heartbeat
 ) -> None:
@@ -36,7 +41,10 @@ async def send_heartbeat(
     raise FleetcapError("heartbeat.report_needed", f"{message}POST /v1/profiles")
 
 
-@router.post("/profiles", responses={201: {"model": Receipt, "description": "A new host"}})
+@router.post(
+    "/profiles",
+    responses={201: {"model": Receipt, "description": "A new host"}, **refusals("alias.taken")},
+)
 async def report_profile(
     inventory: InventoryDep,
     settings: SettingsDep,

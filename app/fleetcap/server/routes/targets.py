@@ -1,5 +1,9 @@
 """Hardware that the catalog describes, whether or not the fleet owns any."""
 
+from typing import Annotated
+
+from fastapi import Path
+
 from fleetcap.api.catalog import TargetDetail, Targets, TargetSummary
 from fleetcap.api.hardware import Hardware
 from fleetcap.api.hosts import Rooflines
@@ -11,10 +15,13 @@ from fleetcap.query.evaluate import outcome_for
 from fleetcap.query.explain import Explanation, explain
 from fleetcap.query.host import Host
 from fleetcap.roofline.devices import device_rooflines
+from fleetcap.server.openapi.operations import refusals
 from fleetcap.server.parameters import DtypeDep, Intensity, InventoryDep, QueryDep, v1_router
 from fleetcap.units import plural
 
 router = v1_router("targets")
+
+TargetId = Annotated[str, Path(description="The catalog's id.", examples=["h100-sxm"])]
 
 
 @router.get("/targets")
@@ -30,8 +37,8 @@ async def list_targets(inventory: InventoryDep, query: QueryDep) -> Targets:
     )
 
 
-@router.get("/targets/{id}")
-async def get_target(inventory: InventoryDep, id: str) -> TargetDetail:
+@router.get("/targets/{id}", responses=refusals("target.not_found"))
+async def get_target(inventory: InventoryDep, id: TargetId) -> TargetDetail:
     """One target's features and limits, with its sources."""
     fleet = inventory.fleet
     target = look_up("target", id, fleet.catalog.targets)
@@ -45,15 +52,15 @@ async def get_target(inventory: InventoryDep, id: str) -> TargetDetail:
     )
 
 
-@router.get("/targets/{id}/explain")
-async def explain_target(inventory: InventoryDep, id: str, query: QueryDep) -> Explanation:
+@router.get("/targets/{id}/explain", responses=refusals("target.not_found"))
+async def explain_target(inventory: InventoryDep, id: TargetId, query: QueryDep) -> Explanation:
     """Try a query on a host that has just this part."""
     return explain(query, _as_host(look_up("target", id, inventory.fleet.catalog.targets)))
 
 
-@router.get("/targets/{id}/roofline")
+@router.get("/targets/{id}/roofline", responses=refusals("target.not_found"))
 async def get_target_roofline(
-    inventory: InventoryDep, id: str, dtype: DtypeDep, intensity: Intensity = None
+    inventory: InventoryDep, id: TargetId, dtype: DtypeDep, intensity: Intensity = None
 ) -> Rooflines:
     """The target's peak, bandwidth and ridge, and what it attains at an intensity."""
     target = look_up("target", id, inventory.fleet.catalog.targets)

@@ -23,7 +23,8 @@ from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tokens
 from fleetcap.inventory.keyring import Token
 from fleetcap.server.auth import auth_is_on
-from fleetcap.server.parameters import InventoryDep, SettingsDep, v1_router
+from fleetcap.server.openapi.operations import refusals
+from fleetcap.server.parameters import InventoryDep, Limit, SettingsDep, v1_router
 
 router = v1_router("tokens")
 
@@ -48,10 +49,12 @@ async def create_token(
 @router.get("/tokens")
 async def list_tokens(
     inventory: InventoryDep,
-    kind: TokenKind | None = None,
+    kind: Annotated[TokenKind | None, Query(description="Just this kind.")] = None,
     name: Annotated[TokenName | None, Query(description="Of an agent's token, its host.")] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    cursor: Annotated[str, Query(pattern="^[0-9a-f]{0,32}$")] = "",
+    limit: Limit = 100,
+    cursor: Annotated[
+        str, Query(pattern="^[0-9a-f]{0,32}$", description="The previous page's `next_cursor`.")
+    ] = "",
 ) -> TokenPage:
     """Tokens by id, revoked ones too. Agents' tokens are listed only by `kind` or `name`."""
     found = await inventory.read(
@@ -63,16 +66,18 @@ async def list_tokens(
     )
 
 
-@router.delete("/tokens/{id}")
+@router.delete("/tokens/{id}", responses=refusals("token.not_found"))
 async def revoke_token(
-    inventory: InventoryDep, settings: SettingsDep, token_id: Annotated[TokenId, Path(alias="id")]
+    inventory: InventoryDep,
+    settings: SettingsDep,
+    token_id: Annotated[TokenId, Path(alias="id", description="As it is listed.")],
 ) -> TokenSummary:
     """Refuse a token from now on, and within a second at every replica."""
     revoke = partial(tokens.revoke, token_id=token_id, has_own_admin=bool(settings.admin_token))
     return _summary(await inventory.write(revoke))
 
 
-@router.post("/enrolments")
+@router.post("/enrolments", responses=refusals("enrolment.name_taken"))
 async def enrol_agent(
     inventory: InventoryDep, settings: SettingsDep, enrolment: Enrolment
 ) -> TokenSummary:

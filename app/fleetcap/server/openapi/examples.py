@@ -1,0 +1,91 @@
+"""Bodies that work on an empty server, once the first two have been reported."""
+
+from typing import Any
+
+_GEMM = {"kind": "gemm", "m": 8192, "n": 8192, "k": 8192, "dtype": "bf16"}
+_LLM = {"kind": "llm", "model": "llama-3.1-8b", "prompt_tokens": 1024, "output_tokens": 256}
+
+_SCHEDULER_CALL = {
+    "Pod": {
+        "metadata": {
+            "annotations": {
+                "fleetcap.io/requires": "nvfp4",
+                "fleetcap.io/workload": '{"kind":"gemm","m":8192,"n":8192,"k":8192,"dtype":"bf16"}',
+            }
+        },
+        "spec": {"containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]},
+    },
+    "NodeNames": ["gpu-01", "gpu-02"],
+}
+
+_OVERLAY = """\
+[gpu.h20-141gb]
+vendor = "nvidia"
+names = ["NVIDIA H20-3e"]
+architecture = "9.0"
+rate_class = "9.0-h20"
+units = 78
+boost_mhz = 1980
+memory_gib = 141
+bandwidth_gb_per_s = 4800
+source = "the supplier's quotation"
+"""
+
+BODIES: dict[str, dict[str, Any]] = {
+    "report_profile": {
+        "in_detail": {
+            "name": "gpu-01",
+            "labels": {"rack": "a1"},
+            "memory_bytes": 2164663517184,
+            "cpu": {"arch": "x86_64", "model": "AMD EPYC 9654 96-Core Processor", "cores": 192},
+            "gpus": [
+                {
+                    "vendor": "nvidia",
+                    "name": "NVIDIA B200",
+                    "compute_capability": "10.0",
+                    "memory_bytes": 192265846784,
+                    "driver_version": "580.95.05",
+                }
+            ],
+        },
+        "in_brief": {
+            "name": "gpu-02",
+            "gpus": [{"vendor": "nvidia", "name": "NVIDIA H100 80GB HBM3"}],
+        },
+    },
+    "predict": {
+        "gemm": {"workload": _GEMM},
+        "llm": {"workload": _LLM, "q": "gpu.memory >= 80GB", "limit": 10},
+        "attention": {
+            "workload": {
+                "kind": "attention",
+                "phase": "decode",
+                "heads": 32,
+                "head_dim": 128,
+                "kv_len": 8192,
+                "dtype": "bf16",
+            },
+            "hosts": ["gpu-01"],
+        },
+        "op": {
+            "workload": {
+                "kind": "op",
+                "op": "softmax",
+                "inputs": [{"shape": [4096, 4096], "dtype": "f16"}],
+            }
+        },
+        "counts": {
+            "workload": {"kind": "counts", "flops": 1e12, "bytes": 4e9, "dtype": "f16"},
+            "targets": ["h100-sxm", {"id": "h100-sxm", "bytes_per_s": 5e12}],
+        },
+    },
+    "place": {"fastest_in_one_rack": {"requires": "nvfp4", "workload": _LLM, "same_label": "rack"}},
+    "filter_nodes": {"by_name": _SCHEDULER_CALL},
+    "prioritize_nodes": {"by_name": _SCHEDULER_CALL},
+    "edit_host": {"label": {"labels": {"team": "vision"}}},
+    "import_file": {"csv": "Host Name,GPU Model,GPU Count\ngpu-03,NVIDIA L40S,4\n"},
+    "prune_imports": {"preview": {"keep": {"csv": ["gpu-03"]}, "dry_run": True}},
+    "set_overlay": {"new_product": _OVERLAY},
+    "create_token": {"for_reading": {"kind": "read", "name": "capacity reports"}},
+}
+"""By operation. A heartbeat has none, since it needs a digest, nor an enrolment, a secret."""
