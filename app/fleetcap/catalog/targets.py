@@ -121,7 +121,7 @@ def _as_bare_adapter(kind: GpuKind) -> GpuKind:
     features = {
         name: Support(Answer.NO, f"the API alone does not offer {name}") for name in kind.features
     }
-    return replace(kind, features=features, instructions=())
+    return replace(kind, features=features, list_instructions=tuple)
 
 
 def _as_announced(cpu: CpuKind) -> CpuKind:
