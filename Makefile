@@ -28,7 +28,8 @@ test-gpu: setup ## What needs a real GPU
 	$(BIN)/pytest -m gpu
 
 docs: setup ## Write the generated pages and the OpenAPI spec again
-	FLEETCAP_UPDATE_DOCS=1 $(BIN)/pytest tests/catalog/test_feature_table.py tests/cli/test_references.py
+	FLEETCAP_UPDATE_DOCS=1 $(BIN)/pytest tests/catalog/test_feature_table.py \
+		tests/cli/test_references.py tests/server/openapi/test_spec.py
 
 lint: setup
 	$(BIN)/ruff check
