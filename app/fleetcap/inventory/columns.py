@@ -35,7 +35,9 @@ class Answers(NamedTuple):
     def all_of(cls, parts: Iterable["Answers"], everyone: BitMap) -> "Answers":
         yes = not_no = everyone
         for part in parts:
-            yes, not_no = yes & part.yes, not_no & part.not_no
+            is_certain = yes is not_no and part.yes is part.not_no
+            yes = yes & part.yes
+            not_no = yes if is_certain else not_no & part.not_no
         return cls(yes, not_no)
 
     @classmethod

@@ -75,7 +75,7 @@ class Index:
         return Selection(yes - cordoned - stale, (not_no | conflicts) - yes, stale, cordoned)
 
     def having(self, part: str, value: Hashable) -> BitMap:
-        return self._columns[part].having(value) if part in self._columns else BitMap()
+        return self._column(part).having(value)
 
     def census(self) -> Census:
         statuses, healths = (

@@ -91,18 +91,21 @@ class Shapes:
     def answers(self, node: OverGpus, host_answer: HostAnswer) -> Iterator[tuple[Answer, BitMap]]:
         """For every host, were `host_answer` true of it."""
         on_units = self._on_units(node.operand, host_answer)
-        exactly: Meets = cache(partial(evaluate, node.operand, host_answer))
+        exactly: Meets = partial(evaluate, node.operand, host_answer)
 
         def meets(unit: Unit | NoUnit) -> Answer:
             if isinstance(unit, NoUnit):
                 return exactly(unit)
             return on_units.for_slot(self._unit_slots[unit])
 
-        close_calls = self._holding(self._near_a_threshold(node.operand))
+        close_calls: set[_Shape] = set()
+        if undecided := on_units.not_no - on_units.yes:
+            too_close = union([self._too_close(one) for one in gpu_conditions(node.operand)])
+            close_calls = self._holding(too_close & undecided)
+            exactly = cache(exactly)
         # Except under all(), a GPU that fails is as good as no GPU.
-        at_issue = self._holding(on_units.not_no)
-        if node.quantifier == "all":
-            at_issue = set(self._shapes.values())
+        is_all = node.quantifier == "all"
+        at_issue = set(self._shapes.values()) if is_all else self._holding(on_units.not_no)
         answered = [
             (answer_for_host(node, alike[0].tally, meets), _members(alike))
             for alike in _indistinguishable(at_issue - close_calls, on_units)
@@ -127,19 +130,18 @@ class Shapes:
             is_or = isinstance(node, Or)
             return Answers.any_of(parts) if is_or else Answers.all_of(parts, every_unit)
         if isinstance(node, Condition) and node.part == GPU:
-            return self._units.answers(node)
+            answers = self._units.answers(node)
+            if too_close := self._too_close(node):
+                return Answers(answers.yes - too_close, answers.not_no | too_close)
+            return answers
         return Answers.of([(host_answer(node), every_unit)])
 
-    def _near_a_threshold(self, node: Node) -> BitMap:
-        """The units whose exact size matters."""
-        return union(
-            [
-                self._by_size.having(grain_of(size))
-                for condition in gpu_conditions(node)
-                if isinstance(condition, Comparison) and condition.field.name == "gpu.memory"
-                for size in condition.criterion.values
-            ]
-        )
+    def _too_close(self, condition: Condition) -> BitMap:
+        """The units that only their exact size can answer for."""
+        if not (isinstance(condition, Comparison) and condition.aspect == "gpu.memory"):
+            return BitMap()
+        sizes = condition.criterion.values
+        return union([self._by_size.having(grain_of(size)) for size in sizes])
 
     def _holding(self, unit_slots: BitMap) -> set[_Shape]:
         return {shape for slot in unit_slots for shape in self._holders[slot][1]}

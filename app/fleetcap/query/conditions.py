@@ -1,6 +1,6 @@
 """The leaves of a query. Each tests one part of a host, or one GPU."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -25,7 +25,9 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Condition(ABC):
+class Condition:
+    """Not an ABC, which would make each `isinstance` in a walk of the tree slow."""
+
     text: str
 
     @property

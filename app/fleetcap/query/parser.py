@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from fleetcap.catalog import Catalog
@@ -30,9 +31,14 @@ class Language:
         self.catalog = catalog
         self.leaves = Leaves(catalog)
         self.fields = self.leaves.fields
+        # Schedulers and dashboards ask the same again and again.
+        self._parsed = lru_cache(maxsize=128)(self._parse)
 
     def parse(self, text: str, features: Sequence[str] = ()) -> Query:
         """`features` are further words that must hold. Raises QueryError."""
+        return self._parsed(text, *features)
+
+    def _parse(self, text: str, *features: str) -> Query:
         pieces = [parse_syntax(text)] if text.strip() else []
         pieces += map(_parse_feature, features)
         if not pieces:

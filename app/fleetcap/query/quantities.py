@@ -32,20 +32,21 @@ class Quantity(ValueType):
 
     def read(self, field: str, written: Written) -> int:
         quantity = _QUANTITY.fullmatch(written.text)
-        number = quantity["number"] if quantity else "80"
-        hint = "try " + " or ".join(number + example for example in self.examples)
         if not quantity:
-            raise self.refuse(field, written, hint)
-        prefix, unit = quantity["prefix"] or "", quantity["unit"]
+            raise self.refuse(field, written, self._hint("80"))
+        number, prefix, unit = quantity.groups("")
         if not unit and len(prefix) == 2:
             unit = "B"  # Kubernetes writes 80Gi.
         if not unit:
             cause = f"{field} is {self.noun}, so {number} needs a {'whole ' * bool(prefix)}unit"
-            raise QueryError("missing_unit", cause, written.span, hint)
+            raise QueryError("missing_unit", cause, written.span, self._hint(number))
         if (size := self.unit_size(prefix, unit)) is None:
             cause = f"{field} is {self.noun}, which {prefix}{unit[:20]} does not measure"
-            raise QueryError("wrong_unit", cause, written.span, hint)
+            raise QueryError("wrong_unit", cause, written.span, self._hint(number))
         return round(Decimal(number) * _PREFIXES[prefix.lower()] * size)
+
+    def _hint(self, number: str) -> str:
+        return "try " + " or ".join(number + example for example in self.examples)
 
     def comparable(self, value: float) -> int:
         return round(value)

@@ -74,7 +74,9 @@ def about_the_host(node: Node, *, installed: bool) -> Node:
 
 def needs_a_gpu(node: Node) -> bool:
     """Whether `node` can be answered only for a given GPU."""
-    return next(gpu_conditions(node), None) is not None
+    if isinstance(node, Condition):
+        return node.part == GPU
+    return not isinstance(node, OverGpus) and any(map(needs_a_gpu, operands(node)))
 
 
 def gpu_conditions(node: Node) -> Iterator[Condition]:

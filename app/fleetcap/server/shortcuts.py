@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
-from urllib.parse import unquote_plus
+from urllib.parse import unquote_to_bytes
 
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
@@ -115,8 +115,13 @@ class Shortcuts:
         return _Reply(200, to_json(await predictions.predict(self._inventory, request)))
 
     async def _names(self, scope: Scope, _body: bytes) -> _Reply:
-        query = self._inventory.fleet.language.parse(_parameters(scope, q="")["q"])
-        return _Reply(200, to_json(await queries.find_names(self._inventory, query, [])))
+        fleet = self._inventory.fleet
+        selection = fleet.select(fleet.language.parse(_parameters(scope, q="")["q"]))
+        counts = to_json(queries.counts(fleet, selection, selection.match))
+        # A name has nothing in it that JSON would escape.
+        names = '","'.join(fleet.names(selection.match))
+        listed = f'"{names}"' if names else ""
+        return _Reply(200, b'%b,"names":[%b]}' % (counts.removesuffix(b"}"), listed.encode()))
 
     async def _hosts(self, scope: Scope, _body: bytes) -> _Reply:
         given = _parameters(scope, q="", limit=str(queries.USUALLY_LISTED), cursor="")
@@ -156,7 +161,7 @@ def _parameters(scope: Scope, **defaults: str) -> dict[str, str]:
         name, _, value = pair.partition("=")
         if name not in defaults or name in given:
             raise _NotPlainError
-        given[name] = unquote_plus(value)
+        given[name] = unquote_to_bytes(value.replace("+", " ")).decode(errors="replace")
     return defaults | given
 
 

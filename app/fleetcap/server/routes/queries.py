@@ -47,7 +47,7 @@ async def find_names(inventory: InventoryDep, query: QueryDep, include: Include)
     fleet = inventory.fleet
     selection = fleet.select(query)
     listed = _listed(selection, include)
-    return Names(names=fleet.names(listed), **_counts(fleet, selection, listed))
+    return Names(names=fleet.names(listed), **counts(fleet, selection, listed))
 
 
 @router.get("/hosts")
@@ -72,8 +72,8 @@ def page_without_hosts(
     listed = _listed(selection, include)
     entries = fleet.page(listed, limit + 1, after=cursor)
     next_cursor = entries[limit - 1].host.name if len(entries) > limit else None
-    counts = _counts(fleet, selection, listed)
-    return HostPage(hosts=[], next_cursor=next_cursor, **counts), entries[:limit]
+    page = HostPage(hosts=[], next_cursor=next_cursor, **counts(fleet, selection, listed))
+    return page, entries[:limit]
 
 
 @router.get("/explain")
@@ -94,7 +94,7 @@ async def explain_fleet(inventory: InventoryDep, query: QueryDep) -> FleetExplan
         hosts=len(fleet),
         clauses=clauses,
         drop=blamed.text if blamed and hardware_lacks else None,
-        **_counts(fleet, selection, selection.match),
+        **counts(fleet, selection, selection.match),
     )
 
 
@@ -122,7 +122,7 @@ async def count_facets(
         found = shares(fleet, listed, field, installed=query.asks_what_we_own)
         values = [_facet_value(field, share) for share in found[:limit]]
         facets.append(Facet(field=field.name, values=values, others=len(found) - len(values)))
-    return Facets(facets=facets, **_counts(fleet, selection, listed))
+    return Facets(facets=facets, **counts(fleet, selection, listed))
 
 
 def _items(values: list[str] | None) -> list[str]:
@@ -134,7 +134,7 @@ def _listed(selection: Selection, include: list[LeftOut]) -> BitMap:
     return selection.match.union(*(getattr(selection, reason) for reason in include))
 
 
-def _counts(fleet: Fleet, selection: Selection, listed: BitMap) -> dict[str, Any]:
+def counts(fleet: Fleet, selection: Selection, listed: BitMap) -> dict[str, Any]:
     left_out = {reason: len(getattr(selection, reason)) for reason in _REASONS}
     return {"total": len(listed), "catalog_version": fleet.catalog.version, **left_out}
 
