@@ -59,7 +59,15 @@ def being(state, card):
         ("not gpu.vendor == amd", [B200, INTEGRATED], "met"),
         ("any(nvfp4)", [B200, DISPLAY], "met"),
         ("count(nvfp4) >= 2", [B200, B200, DISPLAY], "met"),
-        ("all(nvfp4)", [B200, INTEGRATED], "unmet"),
+        # Quantifiers too see only the GPUs that the job could get.
+        ("all(nvfp4)", [B200, INTEGRATED], "met"),
+        ("all(nvfp4)", [B200, being("faulty", H100)], "partly_met"),
+        ("all(nvfp4) or all(wgmma)", [B200, H100], "unmet"),
+        ("nvfp4 and count() >= 2", [B200, INTEGRATED], "unmet"),
+        ("count() == 1", [B200, being("passthrough", B200)], "met"),
+        ("any(gpu.vendor == amd)", [B200, INTEGRATED], "unmet"),
+        ("installed(count() == 2)", [B200, INTEGRATED], "met"),
+        ("installed(all(nvfp4))", [B200, being("lost", H100)], "unmet"),
         ("installed(nvfp4)", [being("lost", B200), H100], "met"),
         ("nvfp4", [B200, being("lost", H100)], "met"),
         ("nvfp4 and count() >= 2", [B200, being("lost", B200)], "unmet"),
@@ -72,6 +80,10 @@ def being(state, card):
         ("nvfp4", [B200, being("no_driver", B200)], "unknown"),
         # In a query, naming a status would let lost GPUs count.
         ("status == online and nvfp4", [being("lost", B200), H100], "unmet"),
+        ("status == online and count(nvfp4) >= 2", [B200, being("lost", B200)], "unmet"),
+        ("gpu.state == ready and any(nvfp4)", [being("lost", B200), H100], "unmet"),
+        ("count(gpu.state == lost) == 0", [B200, being("lost", B200)], "unmet"),
+        ("all(gpu.state == ready)", [B200, being("lost", B200)], "unmet"),
         ("status == online and not (not nvfp4)", [B200, H100], "partly_met"),
         ("gpu.memory >= 20GiB", [sliced(H100, 40, 20)], "met"),
         ("gpu.memory >= 40GiB", [sliced(H100, 40, 20)], "partly_met"),
@@ -96,6 +108,8 @@ def test_a_job_that_asks_for_one_vendors_gpus_is_judged_on_those():
     assert verdict("nvfp4", B200, MI300X) == "partly_met"
     assert verdict("nvfp4", B200, MI300X, vendors=["nvidia"]) == "met"
     assert verdict("nvfp4", B200, MI300X, vendors=["nvidia", "amd"]) == "partly_met"
+    assert verdict("nvfp4 and count() >= 2", B200, MI300X, vendors=["nvidia"]) == "unmet"
+    assert verdict("any(nvfp4)", B200, vendors=["amd"]) == "unmet"
     assert verdict("nvfp4", B200, INTEGRATED, vendors=["amd"]) == "unmet"
     assert verdict("nvfp4", B200, {"vendor": "unknown"}, vendors=["nvidia"]) == "unknown"
 
@@ -118,6 +132,18 @@ def test_a_feature_is_met_just_where_the_node_has_its_label(random_hosts):
         met = [requirement.objection(host) is None for host in random_hosts]
 
         assert met == [f"x/{feature}" in node_labels(h.capabilities, "x") for h in random_hosts]
+        assert set(met) == {True, False}
+
+
+def test_a_count_is_met_just_where_the_nodes_label_has_that_count(random_hosts):
+    odd = [host_of(profile("odd", B200, card)) for card in (INTEGRATED, being("lost", B200))]
+    counts = [(h, node_labels(h.capabilities, "x").get("x/gpu.count")) for h in random_hosts + odd]
+
+    for count in ("0", "1", "2"):
+        requirement = Requirement(language().parse(f"status == online and count() == {count}"))
+        met = [requirement.objection(host) is None for host, had in counts if had]
+
+        assert met == [had == count for _, had in counts if had]
         assert set(met) == {True, False}
 
 

@@ -15,11 +15,10 @@ _SILICON_IS_CERTAIN = frozenset({"ready", "faulty"})
 
 
 class Offering(NamedTuple):
+    gpus: tuple[GpuCapabilities, ...] = ()
+    """Those that a job could get. A faulty one is among them, since its driver still lists it."""
     units: tuple[Unit, ...] = ()
-    """Each distinct whole GPU or slice that a job could get. Empty where none of them works.
-
-    A faulty GPU is among them: its driver still lists it, so it may still be handed out.
-    """
+    """Each distinct whole GPU or slice of those. Empty where none of them works."""
     working: tuple[GpuCapabilities, ...] = ()
     """The physical GPUs to count."""
     doubt: str | None = None
@@ -33,7 +32,7 @@ def offering(gpus: Sequence[GpuCapabilities] | None) -> Offering:
     allowed = [gpu for gpu in gpus if not gpu.cordoned]
     # Before the lost ones go, so that an integrated GPU never takes their place.
     main = [gpu for gpu in allowed if not gpu.whole.kind.unified_memory] or allowed
-    offered = [gpu for gpu in main if gpu.whole.kind.state not in _OUT_OF_REACH]
+    offered = tuple(gpu for gpu in main if gpu.whole.kind.state not in _OUT_OF_REACH)
     working = tuple(gpu for gpu in offered if not why_unusable(gpu))
     doubts = (
         f"a GPU is in doubt: {doubt_about(gpu)}"
@@ -41,4 +40,4 @@ def offering(gpus: Sequence[GpuCapabilities] | None) -> Offering:
         if gpu.whole.kind.state not in _SILICON_IS_CERTAIN
     )
     units = dict.fromkeys(unit for gpu in offered for unit in gpu.slices or (gpu.whole,))
-    return Offering(tuple(units) if working else (), working, next(doubts, None))
+    return Offering(offered, tuple(units) if working else (), working, next(doubts, None))

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from fleetcap.catalog.capabilities import Unit
 from fleetcap.catalog.offering import offering
+from fleetcap.query.gpus import units_of
 from fleetcap.query.host import LABEL, Host
 from fleetcap.scheduling import reasons
 from fleetcap.scheduling.jobs import Candidate, Job
@@ -106,7 +107,7 @@ class _Grouper:
 def _gpu_models(host: Host) -> str:
     """The same for twins, whatever their drivers, their order and a few MiB of memory."""
     working = offering(host.gpus).working
-    return repr(sorted(sorted(map(_model, gpu.slices or (gpu.whole,))) for gpu in working))
+    return repr(sorted(sorted(map(_model, units_of(gpu))) for gpu in working))
 
 
 def _model(unit: Unit) -> str:

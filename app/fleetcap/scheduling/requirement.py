@@ -19,6 +19,7 @@ from fleetcap.query.tree import (
     Or,
     OverGpus,
     Query,
+    gpu_conditions,
     host_nodes,
     needs_a_gpu,
     operands,
@@ -34,7 +35,7 @@ class Requirement:
     def __init__(self, query: Query, vendors: Collection[str] = ()) -> None:
         """A job that asks for the GPUs of some `vendors` is given no other's."""
         # Every GPU meets `a and b` just when every GPU meets `a` and every GPU meets `b`.
-        nodes = [_opened(clause, query) for clause in query.clauses]
+        nodes = [_opened(_without_all(clause, query), query) for clause in query.clauses]
         self._tests = [
             once_for_each(_key_to(node), _Clause(node, frozenset(vendors)).objection)
             for node in nodes
@@ -63,9 +64,10 @@ class _Clause:
         self._meets = cache(self._meets_afresh)
 
     def objection(self, host: Host) -> Reason | None:
+        seen = host._replace(gpus=host.gpus and _as_the_job_sees(host.gpus, self._vendors))
+        meets = partial(self._meets, tuple(answer_for(node, seen) for node in self._host_nodes))
         if not self._needs_a_gpu:
-            return self._reason_for(answer_for(self._node, host))
-        meets = partial(self._meets, tuple(answer_for(node, host) for node in self._host_nodes))
+            return self._reason_for(meets(NoUnit.NONE))
         whatever_the_gpu = meets(NoUnit.UNREPORTED)
         if whatever_the_gpu is not Answer.UNKNOWN:
             return self._reason_for(whatever_the_gpu)
@@ -102,6 +104,30 @@ def _offered(gpus: tuple[GpuCapabilities, ...], vendors: frozenset[str]) -> Offe
     return offering(gpus) if gpus else None
 
 
+@lru_cache(maxsize=8192)
+def _as_the_job_sees(
+    gpus: tuple[GpuCapabilities, ...], vendors: frozenset[str]
+) -> tuple[GpuCapabilities, ...]:
+    """Those that it cannot be given are cordoned, so that only installed() counts them."""
+    offered = (_offered(gpus, vendors) or Offering()).gpus
+    return tuple(gpu._replace(cordoned=gpu not in offered) for gpu in gpus)
+
+
+def _without_all(clause: Node, query: Query) -> Node:
+    """all() would overlook a faulty GPU, and so promise less than the bare condition does."""
+    if (
+        isinstance(clause, OverGpus)
+        and (clause.quantifier, clause.installed) == ("all", query.installed)
+        and not _about_states(clause)
+    ):
+        return replace(clause.operand, text=clause.text)
+    return clause
+
+
+def _about_states(node: OverGpus) -> bool:
+    return any(condition.aspect == "gpu.state" for condition in gpu_conditions(node.operand))
+
+
 def _opened(node: Node, query: Query) -> Node:
     """`node`, with `not` being about the job's GPU as it is inside all(), and not the host's.
 
@@ -112,13 +138,12 @@ def _opened(node: Node, query: Query) -> Node:
         return replace(node, operands=tuple(_opened(each, query) for each in node.operands))
     if isinstance(node, Not):
         return replace(node, operand=_opened(node.operand, query))
-    if (
-        isinstance(node, OverGpus)
-        and node.quantifier == "some"
-        and node.installed == query.installed
-    ):
+    if not isinstance(node, OverGpus) or node.installed != query.installed:
+        return node
+    if node.quantifier == "some":
         return replace(_opened(node.operand, query), text=node.text)
-    return node
+    # In a query, `status == online and count() >= 8` would count lost GPUs too.
+    return replace(node, installed=_about_states(node))
 
 
 def _key_to(node: Node) -> Callable[[Host], Hashable]:
