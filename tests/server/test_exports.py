@@ -4,8 +4,7 @@ import pytest
 
 from tests.support.exports import add_conflict, add_imported, add_stale
 from tests.support.fleet import B200, H100, profile
-from tests.support.postgres import Postgres
-from tests.support.servers import Server, run_fleetcap, wait_until
+from tests.support.servers import Server, run_fleetcap
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +66,14 @@ def test_what_cannot_be_exported_is_refused(fleet, path, code):
     assert fleet.api.get(f"/v1/{path}").json()["code"] == code
 
 
+@pytest.mark.parametrize("flag", [["--prefix", "example.org"], ["--query", "wgmma"]])
+def test_a_flag_that_would_do_nothing_is_refused(fleet, flag):
+    done = fleet.cli("export", "nfd", "b1", *flag)
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert flag[0] in done.stderr
+
+
 def test_a_hostlist_has_the_hosts_that_can_take_a_job_by_their_names_in_slurm(fleet):
     assert fleet.cli("hosts", "nvfp4", "--hostlist").stdout == "b[1-2]\n"
 
@@ -115,14 +122,3 @@ def test_an_alias_cannot_speak_for_other_hosts(sqlite_server):
 
     assert (group["nodes"], group["labels"]["gpu.model"]) == (["e"], "b200")
     assert sqlite_server.get("/v1/exports/ansible")["_meta"]["hostvars"].keys() == {"e"}
-
-
-def test_without_its_database_a_server_publishes_an_error_and_never_a_list(start_server):
-    with Postgres() as postgres:
-        server = start_server(postgres.new_database())
-        server.report(profile("a"))
-        postgres.stop()
-        wait_until(lambda: server.api.get("/readyz").is_error, "the server notices")
-
-        for path in ("/v1/discovery/prometheus", "/v1/exports/labels"):
-            assert server.api.get(path).status_code == 503

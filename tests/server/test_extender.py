@@ -63,15 +63,6 @@ def test_no_wording_gets_a_pod_a_host_that_is_held_back(fleet, requires):
     assert call(fleet, "filter", needs(requires), held_back)["NodeNames"] == []
 
 
-def test_the_operator_may_let_stale_and_imported_hosts_in(start_server):
-    server = start_server(arguments=["--extender-include", "stale,imported"])
-    names = add_hosts_in_every_state(server)
-
-    passed = call(server, "filter", needs("nvfp4"), names)["NodeNames"]
-
-    assert passed == ["b200", "imported", "stale"]
-
-
 @pytest.mark.parametrize("annotations", [None, needs(" "), needs(workload=GEMM), {"team": "a"}])
 def test_a_pod_with_no_requirement_passes_untouched(fleet, annotations):
     reply = call(fleet, "filter", annotations, fleet.nodes)
@@ -159,6 +150,7 @@ def test_keys_match_in_any_case_as_they_do_in_go(fleet):
     body = {"pod": pod("job", needs("wgmma")), "nodenames": ["h100", "b200"], "newer": [1]}
 
     assert fleet.api.post("/v1/kubernetes/filter", json=body).json()["NodeNames"] == ["h100"]
+    assert call(fleet, "filter", needs("wgmma"), nodes={"Items": [node("h100")]})["Nodes"]["items"]
 
 
 @pytest.mark.parametrize(
@@ -220,17 +212,22 @@ def test_reasons_add_up_over_hosts_whose_figures_differ(sqlite_server):
     assert Counter(failed.values()) == {"node(s) didn't meet `gpu.memory >= 100GB`": 5}
 
 
-def test_scheduling_goes_on_while_the_database_is_away(start_server):
+def test_while_the_database_is_away_scheduling_goes_on_and_no_list_is_published(start_server):
+    """On a server whose operator lets stale and imported hosts in."""
     with Postgres() as postgres:
-        server = start_server(postgres.new_database())
-        server.report(profile("b200", B200))
+        lenient = ["--extender-include", "stale,imported"]
+        server = start_server(postgres.new_database(), arguments=lenient)
+        names = add_hosts_in_every_state(server)
         postgres.stop()
         wait_until(lambda: server.api.get("/readyz").status_code == 503, "the outage shows")
 
         assert call(server, "filter", None, ["b200", "x"])["NodeNames"] == ["b200", "x"]
-        assert call(server, "filter", needs("nvfp4"), ["b200", "x"])["NodeNames"] == ["b200"]
+        passed = call(server, "filter", needs("nvfp4"), names)["NodeNames"]
+        assert passed == ["b200", "imported", "stale"]
         assert scores(server, needs(workload=GEMM), ["b200"]) == {"b200": 10}
         assert server.api.post("/v1/placements", json={"requires": "nvfp4"}).json()["hosts"]
+        for path in ("/v1/discovery/prometheus", "/v1/exports/labels"):
+            assert server.api.get(path).status_code == 503
 
 
 def test_scores_follow_a_change_of_hardware_between_two_pods_with_one_workload(sqlite_server):

@@ -151,6 +151,12 @@ def test_the_command_turns_what_sinfo_prints_into_a_nodelist(racks):
     assert [line.split()[0] for line in table.stdout.splitlines()] == ["HOST", "n2", "n3"]
 
 
+def test_too_few_hosts_never_print_as_an_empty_nodelist_which_slurm_would_ignore(racks):
+    done = racks.cli("place", "fp8_fnuz", "--hostlist")
+
+    assert (done.returncode, done.stdout) == (1, "fleetcap-found-no-node\n")
+
+
 def test_the_command_fails_with_the_reasons_where_there_are_too_few(racks):
     done = racks.cli("place", "tma", "-n", "3", "--same-label", "rack", "--json")
 

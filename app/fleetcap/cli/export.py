@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +16,8 @@ from fleetcap.errors import FleetcapError
 PrefixOption = Annotated[
     str, typer.Option(help="What the names of features and groups start with.")
 ]
+
+DEFAULT_PREFIX = "fc_"
 
 _NO_NODE = "fleetcap-found-no-node"
 
@@ -37,7 +41,7 @@ def export(
         typer.Argument(help="Without one, the whole fleet; for nfd and ray, this machine."),
     ] = None,
     query: Annotated[str, typer.Option("--query", "-q", help="Only the hosts that match.")] = "",
-    prefix: PrefixOption = "fc_",
+    prefix: PrefixOption = DEFAULT_PREFIX,
     merge: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="For slurm: print this slurm.conf, with the features."),
@@ -57,6 +61,11 @@ def export(
         raise typer.BadParameter("trueno describes one host: name it", param_hint="HOST")
     if merge and (export_format is not Format.SLURM or host):
         raise typer.BadParameter("it goes with `export slurm`, and no HOST", param_hint="--merge")
+    if query and (host or export_format in (Format.NFD, Format.RAY)):
+        raise typer.BadParameter("it chooses among the fleet, not one host", param_hint="--query")
+    if prefix != DEFAULT_PREFIX and export_format not in (Format.SLURM, Format.ANSIBLE):
+        message = "it goes with slurm and ansible. Labels take the server's FLEETCAP_LABEL_PREFIX"
+        raise typer.BadParameter(message, param_hint="--prefix")
     if merge:
         sys.stdout.buffer.write(_merged(merge, server, query, prefix))
     elif export_format in (Format.NFD, Format.RAY) and host is None:
@@ -69,13 +78,18 @@ def export(
 
 
 def print_hostlist(server: str | None, query: str) -> None:
+    with or_no_node(), connect(server) as client:
+        sys.stdout.write(b"".join(client.export("hostlist", q=query)).decode())
+
+
+@contextmanager
+def or_no_node() -> Iterator[None]:
     """`sbatch -w "$(...)"` ignores the exit status, so a failure prints a node that is none."""
-    listed = f"{_NO_NODE}\n"
     try:
-        with connect(server) as client:
-            listed = b"".join(client.export("hostlist", q=query)).decode()
-    finally:
-        sys.stdout.write(listed)
+        yield
+    except BaseException:
+        sys.stdout.write(f"{_NO_NODE}\n")
+        raise
 
 
 def _this_machine(export_format: Format) -> str:

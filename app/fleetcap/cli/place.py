@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fleetcap.cli.completion import query_words
+from fleetcap.cli.export import or_no_node
 from fleetcap.cli.options import JsonOption, ServerOption, connect
 from fleetcap.cli.output import print_json, print_table, remark, say
 from fleetcap.cli.predict import read_workload
@@ -68,25 +70,26 @@ def place(
 
     if hostlist and as_json:
         raise typer.BadParameter("give only one of --hostlist and --json")
-    kind, *keys = (workload or "").split() or [""]
-    if kind == among == "-":
-        raise typer.BadParameter("only one of --workload and --among can read stdin")
-    request = _request(
-        requires=requires,
-        workload=None if workload is None else read_workload(kind, keys),
-        count=count,
-        candidates=None if among is None else _candidates(among),
-        scheduler=scheduler or ("slurm" if hostlist else None),
-        same_hardware=same_hardware,
-        same_label=same_label,
-        include=[word for text in include or () for word in text.split(",")],
-    )
-    with connect(server) as client:
-        placement = client.ask(Placement, "POST", "placements", json=request)
-    if as_json:
-        print_json(placement)
-    if placement.shortfall:
-        raise FleetcapError("placement.too_few", _shortfall(placement))
+    with or_no_node() if hostlist else nullcontext():
+        kind, *keys = (workload or "").split() or [""]
+        if kind == among == "-":
+            raise typer.BadParameter("only one of --workload and --among can read stdin")
+        request = _request(
+            requires=requires,
+            workload=None if workload is None else read_workload(kind, keys),
+            count=count,
+            candidates=None if among is None else _candidates(among),
+            scheduler=scheduler or ("slurm" if hostlist else None),
+            same_hardware=same_hardware,
+            same_label=same_label,
+            include=[word for text in include or () for word in text.split(",")],
+        )
+        with connect(server) as client:
+            placement = client.ask(Placement, "POST", "placements", json=request)
+        if as_json:
+            print_json(placement)
+        if placement.shortfall:
+            raise FleetcapError("placement.too_few", _shortfall(placement))
     if hostlist:
         say(hostlist_in_order(host.node for host in placement.hosts))
     elif not as_json:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetcap.cli.export import PrefixOption
+from fleetcap.cli.export import DEFAULT_PREFIX, PrefixOption
 from fleetcap.cli.options import JsonOption, ServerOption, connect
 from fleetcap.cli.output import log_to_stderr
 from fleetcap.errors import FleetcapError
@@ -90,7 +90,7 @@ def slurm(
     imported: _Imported = False,
     prune: _Prune = False,
     force: _Force = False,
-    prefix: PrefixOption = "fc_",
+    prefix: PrefixOption = DEFAULT_PREFIX,
     as_json: JsonOption = False,
     server: ServerOption = None,
 ) -> None:

@@ -151,7 +151,7 @@ def _read_call(body: bytes) -> tuple[dict[str, Any], list[memoryview]]:
 def _read_node_list(scanner: _Scanner) -> list[tuple[str | None, memoryview]]:
     nodes = []
     for key in scanner.members():
-        if key != "items":
+        if key.lower() != "items":
             scanner.value()
         elif not scanner.takes(b"null"):
             nodes = [(_name_of(node), text) for node, text in scanner.elements()]
