@@ -1,9 +1,12 @@
 """Quantities and text, written for people."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
 
 _DECIMAL_PREFIXES = ("", "k", "M", "G", "T", "P", "E")
 _BINARY_PREFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
+_LONG_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
 def format_size(size_bytes: float) -> str:
@@ -18,13 +21,20 @@ def format_quantity(value: float, unit: str) -> str:
 
 def format_duration(seconds: float) -> str:
     """`41.2 µs`, `3 min` or `2 d`."""
-    for unit, length_s in (("d", 86400), ("h", 3600), ("min", 60)):
+    for unit, length_s in _LONG_UNITS:
         if seconds >= 2 * length_s:
             return f"{format_number(seconds / length_s)} {unit}"
     for unit, per_s in (("s", 1), ("ms", 1e3)):
         if seconds * per_s >= 1 or seconds == 0:
             return f"{format_number(seconds * per_s)} {unit}"
     return f"{format_number(seconds * 1e6)} µs"
+
+
+def format_age(age: timedelta) -> str:
+    """`26 s`, `4 min` or `19 h`: whole units, since it is out of date once it is read."""
+    seconds = max(1, int(age.total_seconds()))
+    length_s = next((length_s for _, length_s in _LONG_UNITS if seconds >= 2 * length_s), 1)
+    return format_duration(seconds - seconds % length_s)
 
 
 def format_number(value: float) -> str:
@@ -35,6 +45,11 @@ def format_number(value: float) -> str:
 def plural(count: int, noun: str) -> str:
     """`1 host`, `2 hosts`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def tally(things: Iterable[str]) -> str:
+    """`2 × 10 GiB, 1 × 40 GiB`."""
+    return ", ".join(f"{count} × {thing}" for thing, count in Counter(things).items())
 
 
 def printable(text: str, stand_in: str = " ") -> str:

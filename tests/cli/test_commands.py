@@ -18,6 +18,11 @@ def first_column(table):
 
 
 @pytest.fixture
+def fleetcap(sqlite_server, command_line):
+    return command_line(sqlite_server.url)
+
+
+@pytest.fixture
 def closed_port():
     """A port of this test's own on which nothing listens."""
     with socket.socket() as bound:
@@ -25,12 +30,15 @@ def closed_port():
         yield bound.getsockname()[1]
 
 
-def test_real_captures_answer_the_main_question_across_a_restart(corpus, database, start_server):
-    server = start_server(database)
+def test_real_captures_answer_the_main_question_across_a_restart(corpus, start_server):
+    server = start_server()
     files = sorted((corpus / "captures/nvidia-smi-xml").glob("*.xml"))
     assert server.cli("import", *files).returncode == 0
 
-    for _ in range(2):
+    for restarted in (False, True):
+        if restarted:
+            server.stop()
+            server.start()
         listed = first_column(server.cli("hosts", "nvfp4 and block_scaled_mma").stdout)
         assert listed == ["b200-x8-v13", "gb200-x4-v13", "rtx-pro-6000-blackwell-v13"]
         for intensity, tflops, bottleneck in ((10, 33.5, "memory"), (1000, 989.4, "compute")):
@@ -38,8 +46,6 @@ def test_real_captures_answer_the_main_question_across_a_restart(corpus, databas
             gpu = server.get(path, dtype="bf16", intensity=intensity)["devices"][1]
             assert gpu["attainable_flops_per_s"] == pytest.approx(tflops * 1e12)
             assert gpu["bottleneck"] == bottleneck
-        server.stop()
-        server.start()
 
 
 def test_this_machine_is_detected_reported_and_shown(sqlite_server):
@@ -54,26 +60,26 @@ def test_this_machine_is_detected_reported_and_shown(sqlite_server):
         assert f"{detected['cpu']['threads']} thread" in page.stdout
 
 
-def test_show_groups_twins_and_prints_reported_text_as_text(sqlite_server):
+def test_show_groups_twins_and_prints_reported_text_as_text(sqlite_server, fleetcap):
     labels = {"note": "[bold]x\x1b[2J"}
-    sqlite_server.report(profile("a", H100, H100, B200 | {"state": "lost"}, labels=labels))
+    sqlite_server.report(profile("a", H100, B200 | {"state": "lost"}, H100, labels=labels))
 
-    page = sqlite_server.cli("show", "a").stdout
+    page = fleetcap("show", "a").out
 
-    assert "gpu:0 to gpu:1  2 × NVIDIA H100 80GB HBM3" in page
+    assert "gpu:0, gpu:2  2 × NVIDIA H100 80GB HBM3" in page
     assert "989 TFLOP/s" in page
-    assert "gpu:2 is lost" in page
+    assert "gpu:1 is lost" in page
     assert "note=[bold]x [2J" in page
 
 
-def test_an_empty_answer_says_what_to_do_next(sqlite_server):
-    assert "fleetcap import" in sqlite_server.cli("hosts").stderr
+def test_an_empty_answer_says_what_to_do_next(sqlite_server, fleetcap):
+    assert "fleetcap import" in fleetcap("hosts").err
     sqlite_server.report(profile("a", A10))
 
-    done = sqlite_server.cli("hosts", "bf16_mma and gpu.memory >= 24GiB")
+    done = fleetcap("hosts", "bf16_mma and gpu.memory >= 24GiB")
 
-    assert (done.returncode, done.stdout) == (0, "")
-    assert "Without `gpu.memory >= 24GiB`, 1 host would match" in done.stderr
+    assert (done.status, done.out) == (0, "")
+    assert "Without `gpu.memory >= 24GiB`, 1 host would match" in done.err
 
 
 @pytest.mark.parametrize(
@@ -96,42 +102,42 @@ def test_an_empty_answer_says_what_to_do_next(sqlite_server):
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
-def test_a_command_prints(sqlite_server, arguments, expected):
+def test_a_command_prints(sqlite_server, fleetcap, arguments, expected):
     sqlite_server.report(profile("a", A10))
 
-    assert expected in sqlite_server.cli(*arguments).stdout
+    assert expected in fleetcap(*arguments).out
 
 
-def test_an_overlay_is_stored_and_printed_back(sqlite_server, tmp_path):
+def test_an_overlay_is_stored_and_printed_back(fleetcap, tmp_path):
     (file := tmp_path / "overlay.toml").write_text('queries.fast = "nvfp4"\n')
 
-    assert sqlite_server.cli("catalog", "overlay", file).returncode == 0
-    assert sqlite_server.cli("catalog", "overlay").stdout == file.read_text()
+    assert fleetcap("catalog", "overlay", file).status == 0
+    assert fleetcap("catalog", "overlay").out == file.read_text()
 
 
-def test_a_mistyped_query_is_pointed_at(sqlite_server):
-    done = sqlite_server.cli("hosts", "gpu.memory >= 80 and avx512f")
+def test_a_mistyped_query_is_pointed_at(fleetcap):
+    done = fleetcap("hosts", "gpu.memory >= 80 and avx512f")
 
-    assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr.splitlines() == [
+    assert (done.status, done.out) == (1, "")
+    assert done.err.splitlines() == [
         "error[query.missing_unit]: gpu.memory is a size, so 80 needs a unit",
         "  gpu.memory >= 80 and avx512f",
         "                ^^ try 80GB or 80GiB",
     ]
 
 
-def test_one_bad_file_among_many_is_named_and_the_others_go_in(sqlite_server, tmp_path):
+def test_one_bad_file_among_many_is_named_and_the_others_go_in(sqlite_server, fleetcap, tmp_path):
     (tmp_path / "deep/.git").mkdir(parents=True)
     for name in ("one.xml", "deep/two.example.org.txt", "deep/.git/hidden.xml"):
         (tmp_path / name).write_bytes(XML)
     (tmp_path / "cut.xml").write_bytes(XML[:700])
 
-    done = sqlite_server.cli("import", tmp_path, tmp_path / "missing.xml")
+    done = fleetcap("import", tmp_path, tmp_path / "missing.xml")
 
-    assert done.returncode == 1
-    assert "cut.xml: line" in done.stderr
-    assert "missing.xml: No such file" in done.stderr
-    assert "2 added" in done.stdout
+    assert done.status == 1
+    assert "cut.xml: line" in done.err
+    assert "missing.xml: No such file" in done.err
+    assert "2 added" in done.out
     assert sqlite_server.names() == ["one", "two.example.org"]
 
 
@@ -147,26 +153,26 @@ def test_an_import_waits_out_the_rate_limit(start_server, command_line, tmp_path
     assert server.names() == ["a", "b", "c"]
 
 
-def test_two_files_that_claim_one_layer_are_pointed_out(sqlite_server, tmp_path):
+def test_two_files_that_claim_one_layer_are_pointed_out(fleetcap, tmp_path):
     (tmp_path / "one.xml").write_bytes(XML)
     (tmp_path / "two.xml.gz").write_bytes(gzip.compress(XML))
 
-    done = sqlite_server.cli("import", tmp_path, "--name", "a")
+    done = fleetcap("import", tmp_path, "--name", "a")
 
-    assert done.returncode == 0
-    assert f"two.xml.gz: replaces what {tmp_path}/one.xml said of a" in done.stderr
+    assert done.status == 0
+    assert f"two.xml.gz: replaces what {tmp_path}/one.xml said of a" in done.err
 
 
-def test_a_prune_spans_all_the_files_of_one_import(sqlite_server, tmp_path):
+def test_a_prune_spans_all_the_files_of_one_import(sqlite_server, fleetcap, tmp_path):
     assert sqlite_server.cli("import", "--name", "gone", stdin=XML).returncode == 0
     for name in "ab":
         (tmp_path / f"{name}.xml").write_bytes(XML)
 
-    preview = sqlite_server.cli("import", tmp_path, "--prune", "--dry-run").stdout
+    preview = fleetcap("import", tmp_path, "--prune", "--dry-run").out
     assert "pruned: gone" in preview
     assert sqlite_server.names() == ["gone"]
 
-    done = json.loads(sqlite_server.cli("import", tmp_path, "--prune", "--json").stdout)
+    done = json.loads(fleetcap("import", tmp_path, "--prune", "--json").out)
     assert (done["added"], done["pruned"]) == (["a", "b"], ["gone"])
     assert sqlite_server.names() == ["a", "b"]
 
@@ -217,5 +223,5 @@ def test_a_database_that_cannot_be_used_is_one_message(tmp_path, closed_port, da
 
 
 @pytest.mark.parametrize("arguments", [["frobnicate"], ["show"], ["export", "trueno"]])
-def test_wrong_usage_is_status_2(tmp_path, arguments):
-    assert run_fleetcap(tmp_path, *arguments).returncode == 2
+def test_wrong_usage_is_status_2(fleetcap, arguments):
+    assert fleetcap(*arguments).status == 2

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 from contextlib import closing
 
+import httpx
 import pytest
 
 from fleetcap import Client, Profile
@@ -56,6 +57,15 @@ def test_it_is_marked_as_simulated_everywhere(demo, client, command_line):
     assert "25 simulated hosts" in demo.printed
     assert len(client.names("installed(label.simulated == true)", include=["unknown"])) == SMALLEST
     assert "not real machines" in command_line(demo.url, TOKEN)("hosts", "nvfp4").err
+
+
+def test_only_its_stale_host_is_said_to_have_fallen_silent(demo, command_line):
+    fleetcap, token = command_line(demo.url, TOKEN), {"Authorization": f"Bearer {TOKEN}"}
+
+    for host, is_silent in (("h100-01", False), ("h100-03", True)):
+        page = httpx.get(f"{demo.url}/hosts/{host}", headers=token, trust_env=False)
+        assert ("last heard" in page.raise_for_status().text) == is_silent
+        assert ("last heard" in fleetcap("show", host).out) == is_silent
 
 
 def test_it_has_a_past_and_calibrations(client):

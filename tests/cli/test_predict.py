@@ -9,31 +9,48 @@ from tests.support.predictions import A100, B200, H100
 GEMM = ("gemm", "m=8192", "n=8192", "k=8192", "dtype=fp8")
 
 
-def test_it_prints_a_ranked_table_and_writes_the_plot(sqlite_server, tmp_path):
+@pytest.fixture
+def fleetcap(sqlite_server, command_line):
+    return command_line(sqlite_server.url)
+
+
+def test_it_prints_a_ranked_table_and_writes_the_plot(sqlite_server, fleetcap, tmp_path):
     for name, gpu in {"a": A100, "b": B200, "h1": H100, "h2": H100}.items():
         sqlite_server.report({"name": name, "gpus": [gpu]})
 
-    done = sqlite_server.cli("predict", *GEMM, "--svg", tmp_path / "plot.svg")
+    done = fleetcap("predict", *GEMM, "--svg", tmp_path / "plot.svg")
 
-    header, *rows = (line.split() for line in done.stdout.splitlines())
+    header, *rows = (line.split() for line in done.out.splitlines())
     assert {"INTERVAL", "BOTTLENECK"} < set(header)
     assert [row[:2] for row in rows] == [["b", "gpu:0"], ["h1", "+1"]]
-    assert "a: skipped: gpu:0, cpu: it has no fp8" in done.stderr
+    assert "a: skipped: gpu:0, cpu: it has no fp8" in done.err
     assert len(ElementTree.parse(tmp_path / "plot.svg").findall(".//{*}circle")) == 2
 
 
-def test_a_config_file_gives_what_its_preset_does(sqlite_server, tmp_path):
+def test_a_model_that_is_too_large_is_told_what_to_try(sqlite_server, fleetcap):
+    sqlite_server.report({"name": "h", "gpus": [H100] * 4})
+    llm = ("predict", "llm", "model=llama-3.1-70b", "output_tokens=64")
+
+    alone, shared = fleetcap(*llm), fleetcap(*llm, "tensor_parallel=4")
+
+    assert "h: skipped: gpu:0 to gpu:3: it has" in alone.err
+    assert "tensor_parallel=" in alone.err
+    assert "4 × NVIDIA H100" in shared.out
+    assert "tensor_parallel=" not in shared.err
+
+
+def test_a_config_file_gives_what_its_preset_does(sqlite_server, fleetcap, tmp_path):
     config = tmp_path / "config.json"
     config.write_text(json.dumps(language_model_facts()["presets"]["mistral-7b"]), "utf-16")
     workload = {"kind": "llm", "model": "mistral-7b", "output_tokens": 64}
     target = ("--target", "b200,bytes_per_s=4e12,peak_flops_per_s.bf16=1e15", "--json")
 
-    by_keys = sqlite_server.cli("predict", "llm", f"model={config}", "output_tokens=64", *target)
+    by_keys = fleetcap("predict", "llm", f"model={config}", "output_tokens=64", *target)
     by_stdin = sqlite_server.cli("predict", "-", *target, stdin=json.dumps(workload).encode())
 
-    [result] = json.loads(by_keys.stdout)["results"]
+    [result] = json.loads(by_keys.out)["results"]
     assert (result["bytes_per_s"], result["peak_flops_per_s"]) == (4e12, 1e15)
-    assert by_stdin.stdout == by_keys.stdout
+    assert by_stdin.stdout == by_keys.out
 
 
 @pytest.mark.parametrize(
@@ -42,7 +59,7 @@ def test_a_config_file_gives_what_its_preset_does(sqlite_server, tmp_path):
         (("gem",), 2, "one of counts"),
         (("gemm", "8192"), 2, "KEY=VALUE"),
         (("nowhere.json",), 1, "cannot read nowhere.json"),
-        (("-",), 1, "is not JSON"),
+        ((__file__,), 1, "is not JSON"),
         (
             ("op", "op=add", "inputs=any|f32|dense|row_major|2,any|f32|dense|row_major|3"),
             1,
@@ -50,8 +67,8 @@ def test_a_config_file_gives_what_its_preset_does(sqlite_server, tmp_path):
         ),
     ],
 )
-def test_bad_input_gets_one_message(sqlite_server, arguments, status, words):
-    done = sqlite_server.cli("predict", *arguments)
+def test_bad_input_gets_one_message(fleetcap, arguments, status, words):
+    done = fleetcap("predict", *arguments)
 
-    assert (done.returncode, done.stdout) == (status, "")
-    assert words in done.stderr
+    assert (done.status, done.out) == (status, "")
+    assert words in done.err

@@ -108,6 +108,14 @@ def split(typed):
     return shlex.split(typed + "'" * (typed.count("'") % 2))
 
 
+@pytest.mark.parametrize("path", [(), ("hosts",), ("token",), ("token", "list")], ids=" ".join)
+def test_help_shows_no_value_after_a_flag(command_line, path):
+    shown = command_line("http://127.0.0.1:0")(*path, "-h").out
+
+    assert "--help" in shown
+    assert "bool" not in shown
+
+
 def test_every_command_that_prints_data_takes_json():
     # These print another program's format, a log, or only that they are done.
     others = {

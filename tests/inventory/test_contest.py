@@ -64,6 +64,19 @@ def assert_ranks_alike(fleet, workload, limit):
     return expected
 
 
+def assert_folds_alike(fleet, workload, limit):
+    slots = fleet.select(fleet.language.parse("")).match
+    every = assert_ranks_alike(fleet, workload, 1000)
+    alike = {}
+    for one in every.results:
+        alike.setdefault((one.name, one.time_s, one.high_s, one.largest_batch), []).append(one.host)
+
+    folded = fleet.contest(slots).detached().rank_folded(predictor_for(workload), limit)
+
+    assert [[one.host, *one.twins] for one in folded.results] == list(alike.values())[:limit]
+    assert (folded.total, folded.skipped) == (every.total, every.skipped[:limit])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_changing_fleet_ranks_as_if_each_host_were_timed(seed):
     rng, fleet = Random(seed), Fleet(language().catalog, 0, ServiceClock())
@@ -85,6 +98,19 @@ def test_a_changing_fleet_ranks_as_if_each_host_were_timed(seed):
             ranking = assert_ranks_alike(fleet, workload, limit)
             assert ranking.results
             assert ranking.skipped
+        assert_folds_alike(fleet, workload, 7)
+
+
+def test_a_crowd_of_fast_twins_hides_no_slower_host():
+    fleet = Fleet(language().catalog, 0, ServiceClock())
+    for number in range(1100):
+        put(fleet, {"name": f"b{number:04}", "gpus": [B200] * (1 + number % 2)}, Pulse())
+    put(fleet, {"name": "h", "gpus": [H100]}, Pulse())
+    contest = fleet.contest(fleet.select(fleet.language.parse("")).match)
+
+    results = contest.rank_folded(predictor_for(WORKLOADS[0]), 2).results
+
+    assert [(one.host, len(one.twins)) for one in results] == [("b0000", 1099), ("h", 0)]
 
 
 def test_twins_part_where_the_work_fits_on_one_by_a_few_mebibytes():

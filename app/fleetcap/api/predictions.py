@@ -25,11 +25,15 @@ class PredictRequest(Request):
     """Catalog ids, or objects that override some of a target's figures."""
     limit: Annotated[int, Field(ge=1, le=MOST_RESULTS), NUMBER] = 100
     """Caps both lists."""
+    fold: bool = False
+    """Hosts with the same prediction share one result. Not with `hosts` or `targets`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if sum(one is not None for one in (self.hosts, self.q, self.targets)) > 1:
             raise ValueError("give only one of hosts, q and targets")
+        if self.fold and (self.hosts is not None or self.targets is not None):
+            raise ValueError("fold goes with q, or with the whole fleet")
         return self
 
 

@@ -4,9 +4,10 @@ import errno
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from fleetcap import __version__
 from fleetcap.cli import (
@@ -31,6 +32,24 @@ from fleetcap.cli import (
 from fleetcap.cli.options import ServerOption
 from fleetcap.cli.output import print_error
 from fleetcap.errors import FleetcapError
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        super().format_help(_with_bare_flags(ctx), formatter)
+
+
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        super().format_help(_with_bare_flags(ctx), formatter)
+
+
+def _with_bare_flags(context: typer.Context) -> typer.Context:
+    """Typer would show `--json <bool>`, as if it took a value."""
+    for parameter in context.command.get_params(context):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return context
 
 
 def _panels() -> dict[str, dict[str, Callable[..., None] | typer.Typer]]:
@@ -86,6 +105,7 @@ def run(arguments: Sequence[str] | None = None) -> None:
 
 def application() -> typer.Typer:
     app = typer.Typer(
+        cls=_Group,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
@@ -95,9 +115,11 @@ def application() -> typer.Typer:
     for panel, commands in _panels().items():
         for name, command in commands.items():
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel)
+                for inner in command.registered_commands:
+                    inner.cls = _Command
+                app.add_typer(command, name=name, cls=_Group, rich_help_panel=panel)
             else:
-                app.command(name, rich_help_panel=panel)(command)
+                app.command(name, cls=_Command, rich_help_panel=panel)(command)
     return app
 
 

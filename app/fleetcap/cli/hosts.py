@@ -9,7 +9,7 @@ import typer
 from fleetcap.cli import export
 from fleetcap.cli.options import HostArgument, JsonOption, QueryArgument, ServerOption, connect
 from fleetcap.cli.output import UNKNOWN, print_json, print_table, remark, working
-from fleetcap.units import format_duration, format_size, plural
+from fleetcap.units import format_age, format_size, plural
 
 if TYPE_CHECKING:
     from fleetcap.api.hosts import Counts, GpuGroup, HostPage, HostSummary
@@ -25,7 +25,8 @@ class Reason(StrEnum):
 def hosts(
     query: QueryArgument = "",
     include: Annotated[
-        list[Reason] | None, typer.Option(help="List the hosts left out for this reason too.")
+        list[Reason] | None,
+        typer.Option(metavar="REASON", help="List the unknown, stale or cordoned too. May repeat."),
     ] = None,
     by: Annotated[
         str | None, typer.Option(metavar="FIELD", help="Count hosts and GPUs by this field.")
@@ -62,8 +63,8 @@ def hosts(
             return
         header = ("NAME", "STATUS", "CORES", "MEMORY", "GPUS")
         print_table(header, map(_row, listing.hosts))
-        remark(_tally(listing, reasons))
-        if any(host.labels.get("simulated") == "true" for host in listing.hosts):
+        remark(_counted(listing, reasons))
+        if any(map(_is_simulated, listing.hosts)):
             remark("Hosts with the label simulated=true are the demo's, and not real machines.")
         if not listing.hosts:
             _advise(client, query)
@@ -83,7 +84,8 @@ def show(host: HostArgument, as_json: JsonOption = False, server: ServerOption =
             return
         rooflines = client.roofline(host)
     status = _status(detail)
-    if detail.heard_at:
+    # The demo's hosts stay online without heartbeats.
+    if detail.heard_at and (detail.status == "stale" or not _is_simulated(detail)):
         status += f", last heard {_age(detail.heard_at)} ago"
     sources = (f"{layer.source} ({_age(layer.updated_at)} old)" for layer in detail.layers)
     standing = [("Status", status), ("Sources", ", ".join(sources))]
@@ -124,11 +126,15 @@ def _gpu_group(group: "GpuGroup") -> str:
     return f"{group.count} × {name}" + (f" ({', '.join(notes)})" if notes else "")
 
 
+def _is_simulated(host: "HostSummary") -> bool:
+    return host.labels.get("simulated") == "true"
+
+
 def _age(moment: datetime) -> str:
-    return format_duration(max(1, round((datetime.now(UTC) - moment).total_seconds())))
+    return format_age(datetime.now(UTC) - moment)
 
 
-def _tally(counts: "Counts", included: list[str]) -> str:
+def _counted(counts: "Counts", included: list[str]) -> str:
     left_out = [reason for reason in Reason if getattr(counts, reason) and reason not in included]
     tally = plural(counts.total, "host")
     if left_out:
@@ -162,4 +168,4 @@ def _print_facets(
         print_table(("HOSTS", "GPUS", facet.field.upper()), rows)
         if facet.others:
             remark(f"and {plural(facet.others, 'rarer value')}")
-    remark(_tally(facets, include))
+    remark(_counted(facets, include))

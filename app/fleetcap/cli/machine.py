@@ -1,16 +1,14 @@
 """The page that shows one machine, for `show`, `detect` and a catalog target."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress, groupby
-from operator import itemgetter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 
 from fleetcap.api.hardware import CpuDetail, FeatureSupport, GpuDetail, Hardware, Slice
 from fleetcap.cli.output import UNKNOWN, print_table, say
-from fleetcap.profile import Cpu, Profile, RdmaPort
-from fleetcap.profile.devices import gpu_device, health_problems
+from fleetcap.profile import Cpu, Profile
+from fleetcap.profile.devices import health_problems, name_devices, tally_ports
 from fleetcap.roofline.devices import DeviceRoofline
-from fleetcap.units import format_number, format_quantity, format_size, plural
+from fleetcap.units import format_number, format_quantity, format_size, plural, tally
 
 Fact = tuple[str, str | None]
 """A label and its text. One without text is not shown."""
@@ -52,11 +50,14 @@ def print_cpu(cpu: CpuDetail, reported: Cpu, rooflines: Sequence[DeviceRoofline]
 
 
 def print_gpus(gpus: Sequence[GpuDetail], rooflines: Sequence[DeviceRoofline]) -> None:
-    for facts, group in groupby(gpus, _gpu_facts):
-        twins = list(group)
+    alike: dict[tuple[Fact, ...], list[GpuDetail]] = {}
+    for gpu in gpus:
+        alike.setdefault(tuple(_gpu_facts(gpu)), []).append(gpu)
+    for ((_, name), *facts), twins in alike.items():
+        times = f"{len(twins)} × " if twins[1:] else ""
         say()
-        say(f"{_span([gpu.device for gpu in twins])}  {_times(len(twins), facts[0][1])}", bold=True)
-        print_facts(facts[1:])
+        say(f"{name_devices(gpu.device for gpu in twins)}  {times}{name}", bold=True)
+        print_facts(facts)
         if not twins[0].unusable:
             _print_roofline([row for row in rooflines if row.device == twins[0].device])
 
@@ -73,27 +74,16 @@ def _host_facts(profile: Profile, hardware: Hardware) -> list[Fact]:
     toolkit = profile.cuda_toolkit and f"CUDA toolkit {profile.cuda_toolkit}"
     kernel = profile.kernel and f"kernel {profile.kernel}"
     return [
-        *(("Problem", problem) for problem in _problems(profile)),
+        *(("Problem", problem) for problem in health_problems(profile)),
         ("System", _joined([profile.distribution or profile.os, kernel, toolkit])),
         ("Memory", memory),
         ("GPUs", "not known" if hardware.gpus is None else str(len(hardware.gpus) or "none")),
         ("Backend", hardware.backend),
-        ("RDMA", _tally(map(_port, profile.rdma or ()))),
+        ("RDMA", tally_ports(profile.rdma or ())),
         ("Features", _features(hardware.host_features)),
         ("Labels", _pairs(profile.labels)),
         ("Aliases", _pairs(profile.aliases)),
     ]
-
-
-def _problems(profile: Profile) -> Iterator[str]:
-    """One broken driver is one line, however many GPUs it has."""
-    yield from health_problems(profile.model_copy(update={"gpus": None}))
-    conditions = enumerate((gpu.state, gpu.state_reason) for gpu in profile.gpus or ())
-    for (state, reason), group in groupby(conditions, itemgetter(1)):
-        if state != "ready":
-            devices = [gpu_device(position) for position, _ in group]
-            verb = "are" if len(devices) > 1 else "is"
-            yield f"{_span(devices)} {verb} {state}" + (f": {reason}" if reason else "")
 
 
 def _gpu_facts(gpu: GpuDetail) -> list[Fact]:
@@ -114,7 +104,7 @@ def _gpu_facts(gpu: GpuDetail) -> list[Fact]:
             design if gpu.identified_by == "reported" else f"{design} ({gpu.identified_by})",
         ),
         ("Size", _joined(size)),
-        ("Slices", _tally(_slice(gpu, piece) for piece in gpu.slices or ())),
+        ("Slices", tally(_slice(gpu, piece) for piece in gpu.slices or ())),
         ("Driver", _joined(version and label + version for label, version in versions)),
         ("Features", None if gpu.unusable else _features(gpu.features)),
         ("Roofline", "of its largest slice" if gpu.slices and not gpu.unusable else None),
@@ -177,23 +167,6 @@ def _features(features: Mapping[str, FeatureSupport]) -> str:
         for name, support in features.items()
         if support.answer == "yes"
     )
-
-
-def _port(port: RdmaPort) -> str:
-    rate = format_quantity(port.rate_bits_per_s, "b/s") if port.rate_bits_per_s else None
-    return " ".join(filter(None, [rate, port.link_layer, port.state])) or port.name
-
-
-def _span(devices: Sequence[str]) -> str:
-    return f"{devices[0]} to {devices[-1]}" if len(devices) > 1 else devices[0]
-
-
-def _times(count: int, thing: str | None) -> str:
-    return f"{count} × {thing}" if count > 1 else f"{thing}"
-
-
-def _tally(things: Iterable[str]) -> str:
-    return _joined(_times(count, thing) for thing, count in Counter(things).items())
 
 
 def _pairs(values: Mapping[str, str] | None) -> str:

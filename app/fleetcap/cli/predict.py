@@ -10,16 +10,17 @@ import typer
 
 from fleetcap.cli.completion import host_names, query_words
 from fleetcap.cli.options import JsonOption, ServerOption, connect, key_values
-from fleetcap.cli.output import print_json
+from fleetcap.cli.output import print_json, remark
 from fleetcap.errors import FleetcapError, describe_invalid
 from fleetcap.units import format_size
 
 if TYPE_CHECKING:
-    from fleetcap.api.predictions import PredictRequest
+    from fleetcap.api.predictions import Predictions, PredictRequest
     from fleetcap.roofline.ranking import Prediction
 
 _KINDS = ("counts", "gemm", "attention", "op", "llm")
 _MOST_FILE_BYTES = 2**20
+_MOST_SKIPPED = 200
 
 
 def predict(
@@ -67,7 +68,7 @@ def predict(
 
     `fleetcap predict llm model=llama-3-8b prompt_tokens=1024 output_tokens=256 --target b200`
     """
-    from fleetcap.api.predictions import MOST_RESULTS, Predictions
+    from fleetcap.api.predictions import Predictions
     from fleetcap.cli.ranking import print_ranking
 
     if sum(one is not None for one in (host, query, target)) > 1:
@@ -75,16 +76,26 @@ def predict(
     targets = [_target(text) for text in target] if target else None
     described = read_workload(workload, keys or ())
     fold = not (as_json or host or target)
-    most = MOST_RESULTS if fold else limit
-    request = _request(workload=described, hosts=host, q=query, targets=targets, limit=most)
+    # A table says each reason for skipping once, so it asks for many of those.
+    most = max(limit, _MOST_SKIPPED) if fold else limit
+    request = _request(
+        workload=described, hosts=host, q=query, targets=targets, limit=most, fold=fold
+    )
     with connect(server) as client:
         predictions = client.ask(Predictions, "POST", "predict", json=request)
     if as_json:
         print_json(predictions)
     else:
-        print_ranking(predictions, most_rows=limit, fold=fold)
+        print_ranking(predictions, most_rows=limit)
+        _advise_on_memory(described, predictions)
     if svg:
         _write_plot(svg, " ".join([workload, *(keys or ())]), predictions.results)
+
+
+def _advise_on_memory(workload: dict[str, Any], predictions: "Predictions") -> None:
+    lacks_memory = any("the work needs" in one.reason for one in predictions.skipped)
+    if workload.get("kind") == "llm" and lacks_memory:
+        remark("A model that does not fit may with a higher tensor_parallel=, or smaller weights=.")
 
 
 def read_workload(kind_or_file: str, keys: Sequence[str]) -> dict[str, Any]:

@@ -11,25 +11,26 @@ _NAMES_SHOWN = 3
 _REASONS_SHOWN = 5
 
 
-def print_ranking(predictions: Predictions, *, most_rows: int, fold: bool) -> None:
-    alike: dict[object, list[Prediction]] = {}
-    for result in predictions.results:
-        cells = tuple(_row(result).values())
-        alike.setdefault((cells[1:], *result.notes) if fold else len(alike), []).append(result)
-    groups = list(alike.values())[:most_rows]
-    rows = [_row(first, twins=len(others)) for first, *others in groups]
+def print_ranking(predictions: Predictions, *, most_rows: int) -> None:
+    shown = predictions.results[:most_rows]
+    rows = [_row(result) for result in shown]
     print_table(list(rows[0]) if rows else (), [list(row.values()) for row in rows])
 
-    shown = [result for group in groups for result in group]
-    _remark_on([(result.subject, note) for result in shown for note in result.notes], None)
+    _remark_on([(name, note) for one in shown for note in one.notes for name in _names(one)], None)
     skips = [(each.subject, f"skipped: {each.reason}") for each in predictions.skipped]
     skips_shown = _remark_on(skips, _REASONS_SHOWN)
+    listed = sum(len(_names(result)) for result in shown)
+    counts = f"{predictions.total:,} ranked and {predictions.skipped_total:,} skipped"
     if not predictions.total and not predictions.skipped_total:
         remark("There is no host to rank. --target predicts on hardware from the catalog.")
-    elif predictions.total > len(shown) or predictions.skipped_total > skips_shown:
-        counts = f"{predictions.total:,} ranked and {predictions.skipped_total:,} skipped"
-        advice = "--limit lists more" if len(groups) < len(alike) else "--query narrows it"
-        remark(f"{counts}; the table has the fastest {len(shown):,} ({advice})")
+    elif predictions.total > listed:
+        remark(f"{counts}; the table has the fastest {listed:,} (--limit lists more)")
+    elif predictions.skipped_total > skips_shown:
+        remark(f"{counts} (--host NAME says why one is)")
+
+
+def _names(result: Prediction) -> list[str]:
+    return [result.subject, *(result.twins or ())]
 
 
 def _remark_on(notes: Sequence[tuple[str, str]], most: int | None) -> int:
@@ -44,11 +45,11 @@ def _remark_on(notes: Sequence[tuple[str, str]], most: int | None) -> int:
     return sum(len(subjects) for _, subjects in shown)
 
 
-def _row(result: Prediction, twins: int = 0) -> dict[str, object]:
+def _row(result: Prediction) -> dict[str, object]:
     count = f"{len(result.devices)} × " if len(result.devices) > 1 else ""
     basis = [result.basis.peak, *["calibrated"] * result.basis.calibrated]
     basis += ["not validated"] * (not result.validated)
-    subject = result.subject + f" +{twins:,}" * bool(twins)
+    subject = result.subject + (f" +{len(result.twins):,}" if result.twins else "")
     cells: dict[str, object] = {"HOST" if result.host else "TARGET": subject}
     if result.host:
         cells["DEVICE"] = f"{result.device} {count}{result.name or ''}".rstrip()

@@ -1,9 +1,9 @@
 """Ranks many hosts for a workload, and looks closely only at those that could be listed."""
 
 import math
-from bisect import bisect
+from bisect import bisect, insort
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 from pyroaring import BitMap
@@ -14,7 +14,7 @@ from fleetcap.inventory.grains import grain_of
 from fleetcap.inventory.rivals import Group
 from fleetcap.inventory.roster import Roster
 from fleetcap.roofline.predictor import Choice, Machine, Predictor
-from fleetcap.roofline.ranking import Candidate, Ranking, rank
+from fleetcap.roofline.ranking import Candidate, Prediction, Ranking, rank
 
 _QUICK_GROUPS = 300
 # Better timings all but never predict a longer time, and this covers the rest.
@@ -47,10 +47,33 @@ class Contest:
 
     def rank(self, predictor: Predictor, limit: int) -> Ranking:
         """As if every host were ranked, with ties by name."""
+        leaders = _Leaders(limit)
+        skipped = self._race(predictor, leaders)
+        return self._ranking(predictor, leaders.slots(self._roster), skipped, limit)
+
+    def rank_folded(self, predictor: Predictor, limit: int) -> Ranking:
+        """Hosts with one prediction take one place, under the first of their names."""
+        leaders, roster = _LeadingTimes(limit), self._roster
+        skipped = self._race(predictor, leaders)
+        led_by = {roster.first(slots, 1)[0]: slots for slots in leaders.parts()}
+        parts = {roster.name(slot): slots for slot, slots in led_by.items()}
+        firsts = sorted(led_by, key=roster.name)
+        ranking = self._ranking(predictor, firsts, skipped, max(limit, len(parts)))
+        alike: dict[object, tuple[Prediction, BitMap]] = {}
+        for one in ranking.results:
+            key = (one.name, one.time_s, one.high_s, one.largest_batch)
+            alike.setdefault(key, (one, BitMap()))[1].update(parts[one.subject])
+        results = [
+            first.model_copy(update={"twins": roster.names(slots)[1:]})
+            for first, slots in list(alike.values())[:limit]
+        ]
+        return ranking._replace(results=results, skipped=ranking.skipped[:limit])
+
+    def _race(self, predictor: Predictor, leaders: "_Leaders | _LeadingTimes") -> BitMap:
+        """Tells `leaders` of every host that could lead. Returns those that cannot run at all."""
         groups = [part for group in self._groups for part in self._of_one_fate(group, predictor)]
         bounded = [(predictor.least_s(group.machine), group) for group in groups]
         hopefuls = sorted((pair for pair in bounded if pair[0] < math.inf), key=itemgetter(0))
-        leaders = _Leaders(limit)
         for least_s, group in hopefuls:
             if least_s > leaders.last_s:
                 break
@@ -60,9 +83,12 @@ class Contest:
             elif time_s * _OPTIMISM <= leaders.last_s:
                 for one in self._singly(group):
                     leaders.add(_time_s(predictor, one.machine), one.members)
+        return self._slots - union([group.members for _, group in hopefuls])
 
-        skipped = self._slots - union([group.members for _, group in hopefuls])
-        listed = [*leaders.slots(self._roster), *self._roster.first(skipped, limit)]
+    def _ranking(
+        self, predictor: Predictor, fastest: Iterable[int], skipped: BitMap, limit: int
+    ) -> Ranking:
+        listed = [*fastest, *self._roster.first(skipped, limit)]
         ranking = rank(predictor, map(candidate, self._roster.entries(listed)), "host", limit)
         return ranking._replace(total=len(self._slots) - len(skipped), skipped_total=len(skipped))
 
@@ -96,6 +122,31 @@ class _Leaders:
     def slots(self, roster: Roster) -> Iterator[int]:
         for time_s, places in Counter(self._times_s).items():
             yield from roster.first(self._slots[time_s], places)
+
+
+class _LeadingTimes:
+    """The shortest times so far, each of which takes one place however many hosts have it."""
+
+    def __init__(self, places: int) -> None:
+        self.last_s = math.inf
+        self._places = places
+        self._times_s: list[float] = []
+        self._parts: dict[float, list[BitMap]] = {}
+
+    def add(self, time_s: float, slots: BitMap) -> None:
+        if time_s > self.last_s:
+            return
+        if time_s not in self._parts:
+            insort(self._times_s, time_s)
+        self._parts.setdefault(time_s, []).append(slots)
+        if len(self._times_s) > self._places:
+            del self._parts[self._times_s.pop()]
+        if len(self._times_s) == self._places:
+            self.last_s = self._times_s[-1]
+
+    def parts(self) -> Iterator[BitMap]:
+        for parts in self._parts.values():
+            yield from parts
 
 
 def _is_a_close_call(group: Group, predictor: Predictor) -> bool:

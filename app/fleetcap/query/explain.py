@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from fleetcap.catalog.answers import Answer
 from fleetcap.catalog.capabilities import Unit
 from fleetcap.catalog.usability import doubt_about, left_out_for, why_unusable
-from fleetcap.profile.devices import gpu_device
+from fleetcap.profile.devices import gpu_device, name_devices
 from fleetcap.query.conditions import Condition, Evidence
 from fleetcap.query.evaluate import answer_for, meets_on, outcome_for
 from fleetcap.query.gpus import (
@@ -200,15 +200,19 @@ def _closest_unit(node: OverGpus, host: Host) -> _Tested:
 def _gpu_reasons(node: OverGpus, host: Host) -> list[str]:
     if host.gpus is None:
         return []
-    reasons = []
+    devices: dict[str, list[str]] = {}
     for position, gpu in enumerate(host.gpus):
-        device, trouble = gpu_device(position), why_unusable(gpu)
-        if trouble and node.installed:
-            reasons.append(f"{device} counts, as the query asks what is installed, but {trouble}")
-        elif trouble:
-            reasons.append(
-                f"{device} is {'left out' if left_out_for(gpu) else 'in doubt'}: {trouble}"
-            )
+        if not (trouble := why_unusable(gpu)):
+            continue
+        if node.installed:
+            fate = f"counts, as the query asks what is installed, but {trouble}"
+        else:
+            fate = f"is {'left out' if left_out_for(gpu) else 'in doubt'}: {trouble}"
+        devices.setdefault(fate, []).append(gpu_device(position))
+    reasons = [
+        f"{'each of ' if alike[1:] else ''}{name_devices(alike)} {fate}"
+        for fate, alike in devices.items()
+    ]
     if _met_only_apart(node, host):
         reasons.append("each condition holds on some GPU, but no one GPU meets them all")
     return reasons

@@ -1,5 +1,6 @@
 """The smallest pieces of syntax to conditions: features, comparisons and the catalog's calls."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -33,6 +34,7 @@ class Leaves:
         self.fields = Fields(catalog)
         self._features = catalog.feature_spellings
         self._generations = {name.lower() for name in gpu_generations(catalog)}
+        self._models = sorted(each.id for each in catalog.targets.values() if each.kind == "gpu")
         elements = _ElementType(sorted(ELEMENT_TYPES))
         self._instruction_attributes: dict[str, ValueType] = {
             "family": Choice(FAMILIES),
@@ -144,6 +146,13 @@ class Leaves:
             return "count GPUs with count() >= 1, or count(nvfp4) >= 8"
         if word in self._generations:
             return f"did you mean gpu.generation == {word}?"
+        if re.fullmatch(r"gfx[0-9a-f]{3,4}", word):
+            return f"did you mean gpu.gfx == {word}?"
+        if re.fullmatch(r"(sm|compute)_\d{2,3}[af]?", word):
+            return f'did you mean runs("{word}")?'
+        if models := [model for model in self._models if f"{model}-".startswith(f"{word}-")]:
+            wanted = f"in [{', '.join(models)}]" if models[1:] else f"== {models[0]}"
+            return f"did you mean gpu.model {wanted}?"
         guesses = (f"{prefix}{word}" for prefix in ("gpu.", "cpu.", "gpu.limits."))
         guess = next((name for name in guesses if name in fields), None)
         if word.startswith("labels."):

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, WithJsonSchema
 
 from fleetcap.catalog.capabilities import Basis
+from fleetcap.profile.devices import name_devices
 from fleetcap.roofline.devices import Bottleneck
 from fleetcap.roofline.llm import Llm
 from fleetcap.roofline.parameters import Evidence
@@ -69,6 +70,8 @@ class Prediction(_About):
     validated: bool
     """The error has been measured on cases like this one."""
     notes: list[str]
+    twins: list[str] | None = None
+    """With `fold`, the other hosts that have this prediction, by name."""
     memory_needed_bytes: _Total | None = None
     """On each device."""
     fits: bool | None = None
@@ -176,6 +179,6 @@ def _in_words(refusals: tuple[Refusal, ...]) -> str:
     for refusal in refusals:
         labels[refusal.reason] += refusal.labels
     return "; ".join(
-        f"{', '.join(devices)}: {reason}" if devices else reason
+        f"{name_devices(devices)}: {reason}" if devices else reason
         for reason, devices in labels.items()
     )

@@ -104,6 +104,23 @@ def test_the_clause_to_blame_can_be_dropped(fleet):
 
 
 @pytest.mark.parametrize(
+    "given",
+    [
+        {"q": "status == stale and wgmma"},
+        {"q": "wgmma and sve and sve"},
+        {"q": "wgmma and sve", "include": ["unknown", "cordoned"]},
+    ],
+)
+def test_a_clause_s_counts_are_what_their_links_list(fleet, given):
+    page = visit(fleet, "/", **given)
+
+    for link in page.findall(".//*[@aria-label='Clauses']//a"):
+        assert len(hosts_on(visit(fleet, link.get("href")))) == int(link.text)
+    dropped = hosts_on(visit(fleet, link_to(page, "Drop it")))
+    assert f"Drop it and {len(dropped)} hosts would match" in text_of(page)
+
+
+@pytest.mark.parametrize(
     ("query", "words"),
     [
         ("sve", "No host is known to meet sve"),

@@ -23,6 +23,7 @@ def test_twins_are_shown_together_and_a_lost_gpu_apart(sqlite_server):
     page = visit(sqlite_server, "/hosts/NODE")
 
     assert titles_on(page)[:2] == [f"2 × {H100['name']}", f"1 × {H100['name']}"]
+    assert "gpu:0, gpu:2" in text_of(page)
     assert "gpu:1 is lost: it fell off the bus" in text_of(page)
     assert "2 × 10 GiB, 1 × 40 GiB" in text_of(page)
     assert not rows_of(page, "Peaks of gpu:1")
@@ -35,8 +36,8 @@ def test_one_broken_driver_is_one_line(sqlite_server):
 
     [problem] = page.find(".//*[@aria-label='Problems']")
     [reason] = page.findall(".//*[@id='explanation']/p")
-    assert text_of(problem) == "gpu:0 is driver_mismatch (and so for 7 other GPUs)"
-    assert text_of(reason).endswith("7 other GPUs)")
+    assert text_of(problem) == "gpu:0 to gpu:7 are driver_mismatch"
+    assert text_of(reason).startswith("each of gpu:0 to gpu:7 is in doubt")
 
 
 def test_each_feature_has_the_answer_and_the_reason_that_the_api_gives(sqlite_server):

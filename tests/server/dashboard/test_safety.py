@@ -71,8 +71,8 @@ def test_a_label_s_link_finds_its_host_whatever_the_label_holds(fleet):
 
 
 @pytest.mark.parametrize("name", ["%3Cb%3Ename", "%00", "%22%5C", "a" * 300])
-def test_an_impossible_name_is_only_a_missing_host(server, name):
-    reply = server.api.get(f"/hosts/{name}")
+def test_an_impossible_name_is_only_a_missing_host(sqlite_server, name):
+    reply = sqlite_server.api.get(f"/hosts/{name}")
 
     assert "No such host" in text_of(assert_inert(reply))
     assert reply.status_code == 404

@@ -1,15 +1,13 @@
 """A host's devices as its page shows them: twins together, and each with its plot."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleetcap.api.hardware import GpuDetail
-from fleetcap.profile import RdmaPort
 from fleetcap.roofline.devices import DeviceRoofline
 from fleetcap.roofline.plot import Roof
-from fleetcap.units import format_quantity, format_size, plural
+from fleetcap.units import format_size, tally
 
 
 class Rating(NamedTuple):
@@ -37,7 +35,7 @@ def twins_among(gpus: Sequence[GpuDetail], rows: Sequence[DeviceRoofline]) -> li
         key = gpu.model_dump_json(exclude={"device"})
         if key not in groups:
             sizes = (piece.memory_bytes for piece in gpu.slices or ())
-            slices = _tally(format_size(size) if size else "size unknown" for size in sizes)
+            slices = tally(format_size(size) if size else "size unknown" for size in sizes)
             groups[key] = Twins(gpu, [], slices, ratings_of(gpu.device, rows))
         groups[key].devices.append(gpu.device)
     return list(groups.values())
@@ -51,30 +49,6 @@ def ratings_of(device: str, rows: Sequence[DeviceRoofline]) -> Ratings:
             by_peak[float(f"{row.peak_flops_per_s or 0:.3g}")].append(row)
     unrated = by_peak.pop(0, [])
     return Ratings([_rating(peak, by_peak[peak]) for peak in sorted(by_peak)[::-1]], unrated)
-
-
-def said_once(sentences: Iterable[str]) -> list[str]:
-    """One broken driver is one line, however many GPUs it has."""
-    alike: defaultdict[str, list[str]] = defaultdict(list)
-    for sentence in sentences:
-        alike[re.sub(r"^gpu:\d+ ", "", sentence)].append(sentence)
-    return [
-        f"{first} (and so for {plural(len(rest), 'other GPU')})" if rest else first
-        for first, *rest in alike.values()
-    ]
-
-
-def tally_ports(ports: Sequence[RdmaPort]) -> str:
-    return _tally(map(_port, ports))
-
-
-def _port(port: RdmaPort) -> str:
-    rate = format_quantity(port.rate_bits_per_s, "b/s") if port.rate_bits_per_s else None
-    return " ".join(filter(None, [rate, port.link_layer, port.state])) or port.name
-
-
-def _tally(things: Iterable[str]) -> str:
-    return ", ".join(f"{count} × {thing}" for thing, count in Counter(things).items())
 
 
 def _rating(peak: float, alike: Sequence[DeviceRoofline]) -> Rating:

@@ -1,17 +1,20 @@
 """The page of hosts that match a query."""
 
+from contextlib import suppress
 from functools import partial
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from fastapi import Request, Response
 
+from fleetcap.inventory.fleet import Fleet
 from fleetcap.query.errors import QueryError
 from fleetcap.query.evaluate import LeftOut
+from fleetcap.query.tree import Query
 from fleetcap.server.dashboard.facets import facets_of
-from fleetcap.server.dashboard.queries import completions, without
+from fleetcap.server.dashboard.queries import completions, count, without
 from fleetcap.server.dashboard.rendering import page
 from fleetcap.server.parameters import InventoryDep
-from fleetcap.server.routes.queries import explain_fleet, find_hosts
+from fleetcap.server.routes.queries import find_hosts
 
 _PAGE_SIZE = 50
 
@@ -21,6 +24,18 @@ _EXAMPLES = (
     "gpu.driver < 570",
     'runs("8.0 9.0a")',
 )
+
+
+class Clause(NamedTuple):
+    """Each count is what its link lists. That takes a query of its own, since a clause such as
+    `status == stale` changes what the others mean."""
+
+    text: str
+    keeps: int
+    unknown: int
+    rest: str
+    """The query without it."""
+    without: int
 
 
 async def fleet_page(
@@ -48,6 +63,19 @@ async def fleet_page(
         return page(request, "first_host.html", server=str(request.base_url).rstrip("/"))
     listing = await find_hosts(inventory, query, include, _PAGE_SIZE, cursor)
     if not listing.total:
-        explanation = await explain_fleet(inventory, query)
-        return show(listing=listing, explanation=explanation, without=partial(without, query))
+        clauses = await _clauses(fleet, query, include)
+        blamed = max(clauses, key=lambda clause: (clause.without, -clause.keeps), default=None)
+        return show(listing=listing, clauses=clauses, blamed=blamed)
     return show(listing=listing, facets=await facets_of(inventory, q, query, include))
+
+
+async def _clauses(fleet: Fleet, query: Query, include: list[LeftOut]) -> list[Clause]:
+    clauses = []
+    for text in dict.fromkeys(clause.text for clause in query.clauses):
+        # Written out again, a query that was at the language's limits may pass them.
+        with suppress(QueryError):
+            rest = without(query, text)
+            unknown = len(fleet.select(fleet.language.parse(text)).unknown)
+            keeps, others = await count(fleet, text, include), await count(fleet, rest, include)
+            clauses.append(Clause(text, keeps, unknown, rest, others))
+    return clauses

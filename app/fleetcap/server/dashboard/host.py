@@ -8,8 +8,9 @@ from fleetcap.api.hardware import Hardware
 from fleetcap.api.hosts import summarise
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory.database import DatabaseUnavailableError
+from fleetcap.profile.devices import tally_ports
 from fleetcap.query.errors import QueryError
-from fleetcap.server.dashboard.devices import ratings_of, said_once, tally_ports, twins_among
+from fleetcap.server.dashboard.devices import ratings_of, twins_among
 from fleetcap.server.dashboard.queries import completions
 from fleetcap.server.dashboard.rendering import page
 from fleetcap.server.parameters import InventoryDep
@@ -47,13 +48,12 @@ async def host_page(request: Request, inventory: InventoryDep, name: str, q: str
         q=q,
         words=completions(fleet.language),
         explanation=explanation,
-        reasons=said_once(explanation.reasons if explanation else ()),
         host=summarise(entry.host, heard_at=entry.pulse.heard_at, updated_at=entry.updated_at),
         hardware=hardware,
         gpus=twins_among(hardware.gpus or (), rooflines),
         cpu_ratings=ratings_of("cpu", rooflines),
         detail=detail,
-        problems=said_once(detail.problems if detail else ()),
+        problems=detail.problems if detail else (),
         ports=detail and tally_ports(detail.profile.rdma or ()),
         history=history,
     )

@@ -1,7 +1,7 @@
 """The page that ranks hosts, and hardware that the fleet lacks, for a workload."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from fleetcap.server.parameters import InventoryDep
 from fleetcap.server.routes.predictions import predict
 
 _MOST_ROWS = 12
+_MOST_SKIPPED = 200
 _MOST_LACKED = 4
 
 _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
@@ -43,8 +44,6 @@ _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
 
 class Row(NamedTuple):
     result: Prediction
-    twins: Sequence[str] = ()
-    """The other hosts with the same device and the same time."""
     owners: int = 0
     """For a target, how many hosts have one."""
 
@@ -81,18 +80,18 @@ async def predict_page(
     )
     try:
         workload = _workload(kind, form)
-        ranked = await predict(
-            inventory, PredictRequest(workload=workload, q=q, limit=MOST_RESULTS)
-        )
+        asked = PredictRequest(workload=workload, q=q, limit=_MOST_SKIPPED, fold=True)
+        ranked = await predict(inventory, asked)
     except FleetcapError as error:
         return show(error)
-    hosts, models = _with_twins(ranked.results)[:_MOST_ROWS], await _models(inventory, workload)
+    hosts = [Row(result) for result in ranked.results[:_MOST_ROWS]]
+    models = await _models(inventory, workload)
     shown = [row.result for row in hosts + models]
     lacked = [row.result for row in models if not row.owners]
     return show(
         ranked=ranked,
         hosts=hosts,
-        listed=sum(1 + len(row.twins) for row in hosts),
+        listed=sum(1 + len(row.result.twins or ()) for row in hosts),
         models=models,
         skipped=_by_reason(ranked),
         targets=inventory.fleet.catalog.targets,
@@ -120,13 +119,6 @@ def _as_type_of(default: object, text: Any) -> object:
         return float(text) if isinstance(default, int) else text
     except ValueError:
         return text
-
-
-def _with_twins(results: Sequence[Prediction]) -> list[Row]:
-    alike: dict[object, list[Prediction]] = {}
-    for one in results:
-        alike.setdefault((one.name, one.time_s, one.high_s, one.largest_batch), []).append(one)
-    return [Row(first, [one.subject for one in rest]) for first, *rest in alike.values()]
 
 
 async def _models(inventory: Inventory, workload: Gemm | Llm) -> list[Row]:

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fleetcap import __version__, units
 from fleetcap.api.problems import status_of
 from fleetcap.errors import FleetcapError
+from fleetcap.profile.devices import name_devices
 from fleetcap.roofline.plot import roofline_figure, with_strokes
 from fleetcap.server.dashboard.assets import asset_url
 from fleetcap.server.dashboard.queries import quoted
@@ -68,7 +69,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "age": _age,
+        "age": lambda moment: units.format_age(datetime.now(UTC) - moment),
         "count": "{:,}".format,
         "duration": units.format_duration,
         "number": units.format_number,
@@ -79,6 +80,7 @@ def _environment() -> Environment:
     }
     environment.globals |= {
         "asset_url": asset_url,
+        "name_devices": name_devices,
         "roofline_figure": roofline_figure,
         "url": url,
         "version": __version__,
@@ -90,8 +92,3 @@ def _environment() -> Environment:
 def _legible(value: object) -> object:
     """Escaping leaves control characters, some of which reverse the text around them."""
     return units.printable(value) if type(value) is str and not value.isprintable() else value
-
-
-def _age(moment: datetime) -> str:
-    seconds = max(1, round((datetime.now(UTC) - moment).total_seconds()))
-    return units.format_duration(seconds)

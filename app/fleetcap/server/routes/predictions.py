@@ -6,7 +6,7 @@ from functools import partial
 
 from fleetcap.api.predictions import Predictions, PredictRequest
 from fleetcap.errors import look_up
-from fleetcap.inventory.contest import candidate
+from fleetcap.inventory.contest import Contest, candidate
 from fleetcap.inventory.fleet import Fleet
 from fleetcap.roofline.overrides import Target
 from fleetcap.roofline.parameters import load_model
@@ -34,9 +34,10 @@ async def predict(inventory: InventoryDep, request: PredictRequest) -> Predictio
         ranking = partial(rank, predictor, hosts, "host", limit)
     else:
         contest = fleet.contest(fleet.select(fleet.language.parse(request.q or "")).match)
-        if limit <= _QUICK_RESULTS and contest.is_quick(predictor):
+        ranked = Contest.rank_folded if request.fold else Contest.rank
+        if limit <= _QUICK_RESULTS and not request.fold and contest.is_quick(predictor):
             return Predictions(**contest.rank(predictor, limit)._asdict())
-        ranking = partial(contest.detached().rank, predictor, limit)
+        ranking = partial(ranked, contest.detached(), predictor, limit)
     # Heartbeats must not wait for a long one.
     return Predictions(**(await asyncio.to_thread(ranking))._asdict())
 
