@@ -14,6 +14,7 @@ from importlib.util import find_spec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fleetcap.api.tokens import new_token
 from fleetcap.catalog.dtypes import DTYPES
 from fleetcap.roofline.ops import OPERATIONS
 from fleetcap.server.openapi.examples import BODIES
@@ -83,8 +84,9 @@ def spec_for(server):
     server.api.put("/v1/catalog/overlay", content=BODIES["set_overlay"]["new_product"])
     digest = server.report(profile("steady"))["digest"]
     server.report(profile("spare"))
-    beat = by_id["send_heartbeat"]["requestBody"]["content"]["application/json"]
-    beat["example"] = {"digest": digest}
+    enrolment = {"name": "newcomer", "token": new_token("agent")}
+    for name, body in {"send_heartbeat": {"digest": digest}, "enrol_agent": enrolment}.items():
+        by_id[name]["requestBody"]["content"]["application/json"]["example"] = body
     in_path = {"send_heartbeat": "steady", "forget_host": "spare"}
     for name, value in (in_path | {"revoke_token": issue(server, "read")["id"]}).items():
         by_id[name]["parameters"][0]["schema"]["examples"] = [value]

@@ -88,15 +88,11 @@ def _contents(message: Json) -> list[Json]:
 
 def _within(schema: Json) -> Iterator[Json]:
     """Innermost first, ending with the schema itself."""
-    inner = [
-        *(each for key in ("anyOf", "oneOf", "prefixItems") for each in schema.get(key, ())),
-        *(
-            each
-            for key in ("properties", "patternProperties")
-            for each in schema.get(key, {}).values()
-        ),
-        *(schema.get(key) for key in ("items", "additionalProperties")),
-    ]
+    inner: list[Any] = [schema.get("items"), schema.get("additionalProperties")]
+    for key in ("anyOf", "oneOf", "prefixItems"):
+        inner += schema.get(key, ())
+    for key in ("properties", "patternProperties"):
+        inner += schema.get(key, {}).values()
     for each in inner:
         if isinstance(each, dict):
             yield from _within(each)
@@ -132,9 +128,8 @@ def _leave_defaults_to_the_server(model: Json) -> None:
         if "default" in field and name not in model.get("required", ()):
             default = field.pop("default")
             if default not in ("", False):
-                field["description"] = (
-                    f"{field.get('description', '')} Default: `{default}`.".strip()
-                )
+                said = field.get("description", "")
+                field["description"] = f"{said} Default: `{default}`.".strip()
 
 
 def _size_number(schema: Json) -> None:
@@ -183,7 +178,7 @@ def _renamed(reference: str) -> str:
 
 
 def _name_shared(schema: Json, models: Json) -> None:
-    if "discriminator" in schema:
+    if "gemm" in schema.get("discriminator", {}).get("mapping", ()):
         name, keys = "Workload", ("oneOf", "discriminator")
     elif (words := tuple(schema.get("enum", ()))) in _ENUMS:
         name, keys = _ENUMS[words], ("type", "enum")
