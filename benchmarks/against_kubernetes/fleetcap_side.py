@@ -1,6 +1,5 @@
 """A real fleetcap server that holds the fleet, with a token for each agent and for the reader."""
 
-import hashlib
 import json
 import secrets
 import shutil
@@ -18,6 +17,7 @@ from urllib.parse import urlencode
 import trustme
 
 from benchmarks.against_kubernetes.fleet import REPORT_INTERVAL_S, boot_id, name_of, profile
+from benchmarks.against_kubernetes.loading import agent_token, store_fleet
 from benchmarks.against_kubernetes.measuring import Service, say
 from benchmarks.against_kubernetes.questions import Question, language_models, products, questions
 from benchmarks.against_kubernetes.traffic import Call, Endpoint, request
@@ -54,12 +54,6 @@ class Fleetcap:
         self._boot_ids = [boot_id(number) for number in self._everyone]
         self._all_heard_since = -float("inf")
 
-    def load(self) -> None:
-        enrolment = self._new_token("enrolment")
-        bodies = ({"name": name_of(n), "token": _agent_token(n)} for n in self._everyone)
-        self.service.send(Call(_post("/v1/enrolments", enrolment, body)) for body in bodies)
-        self.service.send(self._report(number, 201) for number in self._everyone)
-
     def keep_online(self) -> None:
         """Heartbeats go between measurements, so that they are charged to no other operation."""
         if time.monotonic() - self._all_heard_since > 2 * REPORT_INTERVAL_S:
@@ -95,29 +89,25 @@ class Fleetcap:
 
     def _upgrade(self, number: int) -> Call:
         self._upgrades[number] += 1
-        return self._report(number, 200)
+        return self._report(number)
 
-    def _report(self, number: int, status: int) -> Call:
+    def _report(self, number: int) -> Call:
         facts = profile(number, upgrades=self._upgrades[number], all_differ=self._setup.all_differ)
 
         def note(body: bytes) -> None:
             self.digests[number] = json.loads(body)["digest"]
             self._boot_ids[number] = facts["boot_id"]
 
-        return Call(_post("/v1/profiles", _agent_token(number), facts), status, note, _was_changed)
+        return Call(_post("/v1/profiles", agent_token(number), facts), 200, note, _was_changed)
 
     def _heartbeat(self, number: int) -> Call:
         body = {"digest": self.digests[number], "boot_id": self._boot_ids[number]}
         path = f"/v1/hosts/{name_of(number)}/heartbeat"
-        return Call(_post(path, _agent_token(number), body), 204)
+        return Call(_post(path, agent_token(number), body), 204)
 
     def _prediction(self, workload: dict[str, Any]) -> Call:
         asking = _post("/v1/predict", self._reader, {"workload": workload, "limit": _TOP})
         return Call(asking, check=partial(_ranks_the_fleet, self._setup.hosts))
-
-
-def _agent_token(number: int) -> str:
-    return f"fleetcap_agent_{hashlib.sha256(name_of(number).encode()).hexdigest()}"
 
 
 def _post(path: str, token: str, body: object) -> bytes:
@@ -153,12 +143,9 @@ def running_fleetcap(kept: Path, setup: Setup, *, tls: bool = False) -> Iterator
         say(f"loading {setup}")
         shutil.rmtree(loaded, ignore_errors=True)
         loaded.mkdir()
-        with (
-            _database(setup.database, save_as=loaded / "data") as database,
-            _serving(setup, *database, tls=False) as fleetcap,
-        ):
-            fleetcap.load()
-        digests.write_text(json.dumps(fleetcap.digests))
+        with _database(setup.database, save_as=loaded / "data") as (url, _):
+            stored = store_fleet(url, setup.hosts, all_differ=setup.all_differ)
+        digests.write_text(json.dumps(stored))
     with (
         _database(setup.database, copy_of=loaded / "data") as database,
         _serving(setup, *database, tls=tls) as fleetcap,

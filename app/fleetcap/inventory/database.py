@@ -35,8 +35,10 @@ from fleetcap.inventory.statements import execute_for_each, fetch
 _DRIVERS = {"sqlite": "sqlite", **dict.fromkeys(("postgres", "postgresql"), "postgresql+psycopg")}
 
 LOCK_WAIT_S = 30
-# A replica that freezes with the fleet's lock must lose it, but a large import needs minutes.
-_IDLE_TRANSACTION_S = 300
+# A replica that freezes with the fleet's lock must lose it before the others give up waiting.
+# Only an import, a load or a backup may need minutes.
+_IDLE_WRITE_S, _IDLE_TRANSACTION_S = 15, 300
+_SPARE_CONNECTIONS = 30  # So that the writer has one, however many threads read.
 _POSTGRESQL_DEFAULTS = {
     "application_name": "fleetcap",
     "connect_timeout": "5",
@@ -50,11 +52,20 @@ _NOW = "extract(epoch FROM clock_timestamp())::float8"
 _BEGIN, _BEGIN_WRITING = text("BEGIN"), text("BEGIN IMMEDIATE")
 _FLEET = select(tables.fleet)
 _LOCKED_FLEET = select(_FLEET.with_for_update().subquery(), literal_column(_NOW).label("now"))
+_LOCKED_FLEET_BRIEFLY = _LOCKED_FLEET.add_columns(
+    literal_column(
+        f"set_config('idle_in_transaction_session_timeout', '{_IDLE_WRITE_S}s', true)"
+    ).label("patience")
+)
 
 
 class DatabaseUnavailableError(FleetcapError):
     def __init__(self, message: str) -> None:
         super().__init__("database.unavailable", message)
+
+
+class DatabaseBusyError(DatabaseUnavailableError):
+    """It is up, but another server's write has held it for long."""
 
 
 class Database:
@@ -81,11 +92,11 @@ class Database:
             return time.time()
         return float(connection.exec_driver_sql(f"SELECT {_NOW}").scalar_one())
 
-    def lock_fleet(self, connection: Connection) -> tuple[Row[Any], float]:
+    def lock_fleet(self, connection: Connection, *, for_long: bool) -> tuple[Row[Any], float]:
         """The fleet's one row, and the time when this writer got it."""
         if self.is_sqlite:  # The transaction has locked it all.
             return fetch(connection, _FLEET)[0], time.time()
-        [row] = fetch(connection, _LOCKED_FLEET)
+        [row] = fetch(connection, _LOCKED_FLEET if for_long else _LOCKED_FLEET_BRIEFLY)
         return row, row.now
 
     @contextmanager
@@ -98,6 +109,9 @@ class Database:
                     execute_for_each(connection, _BEGIN_WRITING if writes else _BEGIN, [{}])
                 yield connection
         except (DBAPIError, PoolTimeoutError) as error:
+            if _is_lock_timeout(getattr(error, "orig", None)):
+                message = f"another write, such as a large import, has taken over {LOCK_WAIT_S} s"
+                raise DatabaseBusyError(f"{message}; try again shortly") from error
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise DatabaseUnavailableError(
                 f"cannot use the database at {self.description}: {cause}. "
@@ -120,6 +134,11 @@ def upsert(table: Table, dialect: str) -> Insert:
     return statement
 
 
+def _is_lock_timeout(cause: object) -> bool:
+    on_sqlite = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+    return on_sqlite or getattr(cause, "sqlstate", None) == "55P03"
+
+
 def _parse_location(location: str) -> URL:
     if "://" not in location and not location.startswith(("sqlite:", "postgres:", "postgresql:")):
         return URL.create("sqlite", database=location)
@@ -139,7 +158,11 @@ def _sqlite_engine(url: URL) -> Engine:
     except OSError as error:
         message = f"cannot create {path.parent}: {error.strerror}. Name another file with --db"
         raise DatabaseUnavailableError(message) from None
-    engine = create_engine(url.set(database=str(path)), connect_args={"timeout": LOCK_WAIT_S})
+    engine = create_engine(
+        url.set(database=str(path)),
+        max_overflow=_SPARE_CONNECTIONS,
+        connect_args={"timeout": LOCK_WAIT_S},
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
@@ -154,7 +177,9 @@ def _postgresql_engine(url: URL) -> Engine:
     url = url.set(query=_POSTGRESQL_DEFAULTS | dict(url.query))
     try:
         # Writers count on seeing what was committed while they waited for the lock.
-        engine = create_engine(url, isolation_level="READ COMMITTED")
+        engine = create_engine(
+            url, isolation_level="READ COMMITTED", max_overflow=_SPARE_CONNECTIONS
+        )
     except ImportError:
         message = "PostgreSQL needs the postgres extra: in the checkout, pip install '.[postgres]'"
         raise FleetcapError("extra.missing", message) from None

@@ -14,7 +14,12 @@ from sqlalchemy import Connection
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import writes
 from fleetcap.inventory.batch import Batch
-from fleetcap.inventory.database import LOCK_WAIT_S, Database, DatabaseUnavailableError
+from fleetcap.inventory.database import (
+    LOCK_WAIT_S,
+    Database,
+    DatabaseBusyError,
+    DatabaseUnavailableError,
+)
 from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.liveness import ServiceClock
 from fleetcap.inventory.migrate import migrate
@@ -71,7 +76,9 @@ class Inventory:
             watcher.cancel()
             self._thread.shutdown()
 
-    async def write(self, apply: Callable[[Batch], _Result], host: str | None = None) -> _Result:
+    async def write(
+        self, apply: Callable[[Batch], _Result], host: str | None = None, *, is_long: bool = False
+    ) -> _Result:
         """Returns once the write is committed, and visible in `fleet`.
 
         `host` is the one host that `apply` touches, if there is just one.
@@ -81,7 +88,7 @@ class Inventory:
         if len(self._queue) >= _LONGEST_QUEUE:
             raise FleetcapError("server.busy", "too many writes are waiting; try again shortly")
         done: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
-        self._queue.append((Write(apply, host), done))
+        self._queue.append((Write(apply, host, is_long), done))
         self._wake.set()
         return await done
 
@@ -126,14 +133,20 @@ class Inventory:
 
     async def _keep_in_step(self) -> None:
         """The one writer. Whatever queues up during a commit shares the next."""
-        while not self._stopping or self._queue:
-            if not self._queue:
+        is_done = False
+        while not is_done:
+            if not (self._queue or self._stopping):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._wake.wait(), POLL_S)
             self._wake.clear()
+            # One step begins after the stop, for the heartbeats that came during the one before.
+            is_done = self._stopping and not self._queue
             group = self._at_work = self._next_group()
             try:
                 results = await self._step([write for write, _ in group])
+            except DatabaseBusyError as error:
+                logger.warning("%s", error)  # No outage: with no commits, the index stays true.
+                results = [error] * len(group)
             except Exception as error:
                 results = [self._note_failure(error)] * len(group)
             for (_, done), result in zip(group, results, strict=True):
@@ -147,8 +160,8 @@ class Inventory:
         while True:
             await asyncio.sleep(1)
             progress, before = (self._steps, self._store.hosts_read), progress
-            is_bulk = any(not write.host for write, _ in self._at_work)
-            still_s = still_s + 1 if progress == before and not is_bulk else 0
+            is_long = any(write.is_long for write, _ in self._at_work)
+            still_s = still_s + 1 if progress == before and not is_long else 0
             if still_s == _STALL_S:
                 error = self._note_failure(DatabaseUnavailableError(_STALLED))
                 self._is_stalled, waiting, self._queue = True, self._queue, []

@@ -14,7 +14,7 @@ from fleetcap.catalog import load_catalog
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tables
 from fleetcap.inventory.batch import Batch
-from fleetcap.inventory.database import Database
+from fleetcap.inventory.database import Database, DatabaseUnavailableError
 from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.fleet import Fleet
 from fleetcap.inventory.heartbeats import Heard
@@ -40,6 +40,8 @@ class Write(NamedTuple):
     apply: Callable[[Batch], Any]
     host: str | None = None
     """The one host that it touches, so that a group can read them all at once."""
+    is_long: bool = False
+    """It may take minutes, as an import does."""
 
 
 class _Change(NamedTuple):
@@ -83,7 +85,8 @@ class Store:
         `fleet` has learnt all the news so far.
         """
         with self._database.transaction(writes=True) as connection:
-            before, now = self._database.lock_fleet(connection)
+            for_long = any(write.is_long for write in writes)
+            before, now = self._database.lock_fleet(connection, for_long=for_long)
             if before.revision < self.revision:
                 self.distrust_index()
             started, is_current = time.monotonic(), self._is_current(before)
@@ -98,7 +101,13 @@ class Store:
         self._clock.ticked(clock, started)
 
         if not (is_current and all(write.host for write in writes)):
-            return results, self.follow()
+            try:
+                return results, self.follow()
+            except DatabaseUnavailableError:
+                if not writes:
+                    raise
+                self.distrust_index()  # They are stored all the same, and their senders must know.
+                return results, News()
         entries = {name: self._entry(one) if one else None for name, one in batch.staged.items()}
         self.revision = batch.revision
         if batch.has_logged:

@@ -53,14 +53,16 @@ async def import_file(
             reading = await asyncio.to_thread(read_file, upload, name=name)
             if any(layer.source == OPERATOR for layer in reading.layers):
                 require_admin(request.scope, "import a file that holds an operator's edits")
-            return await inventory.write(partial(_store, reading, origin, prune, dry_run))
+            return await inventory.write(
+                partial(_store, reading, origin, prune, dry_run), is_long=True
+            )
 
 
 @router.post("/imports/prune")
 async def prune_imports(inventory: InventoryDep, request: PruneRequest) -> PruneReport:
     """Drop the layers that an import of several files no longer gave."""
     drop = partial(imports.prune, keep=request.keep, origin=request.origin, dry_run=request.dry_run)
-    return PruneReport(pruned=await inventory.write(drop))
+    return PruneReport(pruned=await inventory.write(drop, is_long=True))
 
 
 async def _spool(request: Request, upload: IO[bytes], share: Share) -> None:
