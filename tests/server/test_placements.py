@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.exports import add_imported
 from tests.support.fleet import A100, B200, H100, MIB, ZEN4, profile, sliced
 from tests.support.scheduling import GEMM, add_hosts_in_every_state
 
@@ -151,10 +152,13 @@ def test_the_command_turns_what_sinfo_prints_into_a_nodelist(racks):
     assert [line.split()[0] for line in table.stdout.splitlines()] == ["HOST", "n2", "n3"]
 
 
-def test_too_few_hosts_never_print_as_an_empty_nodelist_which_slurm_would_ignore(racks):
-    done = racks.cli("place", "fp8_fnuz", "--hostlist")
+def test_too_few_hosts_never_print_as_an_empty_nodelist_which_sbatch_would_accept(sqlite_server):
+    add_imported(sqlite_server, "listed", B200)
+
+    done = sqlite_server.cli("place", "nvfp4", "--hostlist")
 
     assert (done.returncode, done.stdout) == (1, "fleetcap-found-no-node\n")
+    assert "(listed): --include imported takes them" in done.stderr
 
 
 def test_the_command_fails_with_the_reasons_where_there_are_too_few(racks):

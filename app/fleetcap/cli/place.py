@@ -126,6 +126,8 @@ def _shortfall(placement: "Placement") -> str:
     for refused in placement.refused:
         more = ", …" if refused.count > len(refused.examples) else ""
         lines.append(f"  {refused.count:,} {refused.reason} ({', '.join(refused.examples)}{more})")
+        if refused.code in ("stale", "imported"):
+            lines[-1] += f": --include {refused.code} takes them"
     return "\n".join(lines)
 
 
