@@ -67,6 +67,7 @@ def test_bare_labels_name_their_host_or_take_the_name_given(save):
 
 def test_only_the_sites_own_labels_are_kept():
     assert hosts(sample("nodes.yaml"))["gpu-1"].labels == {"example.org/rack": "a1"}
+    assert host(node({"fleetcap.io/nvfp4": "true", "rack": "a1"})).labels == {"rack": "a1"}
 
 
 def test_cpu_flags_are_partial_and_spelt_as_linux_does():
