@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from fleetcap.agent.daemon import report_once
+from fleetcap.agent.own_token import make_token
 from fleetcap.agent.settings import Settings
 from fleetcap.agent.uplink import Uplink
 from fleetcap.client.transport import ServerError
@@ -57,6 +59,16 @@ def test_an_agent_enrols_keeps_its_token_private_and_enrols_again_when_it_is_rev
         wait_for_status(locked, "n1", "online")
     for secret in (enrolment, first, file.read_text().strip()):
         assert secret not in agent.log + locked.log + agent.cache.read_text()
+
+
+def test_revoked_and_without_an_enrolment_token_it_says_what_it_needs(
+    locked, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("FLEETCAP_TOKEN", raising=False)
+    make_token(tmp_path, "n1")
+
+    with pytest.raises(ServerError, match=r"own token.* needs an enrolment token"):
+        report_once(Settings(server=locked.url, name="n1", state_dir=tmp_path))
 
 
 def test_after_a_restart_it_does_not_enrol_nor_need_the_enrolment_token(boot, door, monkeypatch):

@@ -15,6 +15,7 @@ from tests.support.access import (
     wait_for_status,
 )
 from tests.support.fleet import profile
+from tests.support.servers import start_replicas
 
 
 def report(server, token, name, **facts):
@@ -32,6 +33,22 @@ def test_a_name_is_held_from_its_enrolment_on(locked):
     assert report(locked, token, "a").status_code == 201
 
     assert claim(locked, "a") == "enrolment.name_taken"
+
+
+def test_a_refusal_names_the_wait_and_a_command_that_frees_the_name(locked):
+    def refusal():
+        return enrol(locked, "a", new_token("agent")).json()["detail"]
+
+    agent_token(locked, "a")
+    [token_id] = valid_ids(locked, "a")
+    assert f"after 5 min, or at once with `fleetcap token revoke {token_id}`" in refusal()
+    locked.api.delete(f"/v1/tokens/{token_id}").raise_for_status()
+
+    report(locked, agent_token(locked, "a"), "a", report_interval_s=600).raise_for_status()
+    assert "silent for 30 min. `fleetcap forget a`" in refusal()
+    locked.api.delete("/v1/hosts/a").raise_for_status()
+
+    assert claim(locked, "a") == "granted"
 
 
 def test_an_imported_name_can_be_claimed_once(locked):
@@ -81,10 +98,8 @@ def test_agents_outlive_the_enrolment_token_but_not_their_host(locked):
     assert claim(locked, "a") == "granted"
 
 
-def test_of_many_who_race_for_a_name_across_replicas_one_wins(start_server, database):
-    servers = [start_server(database, token=ADMIN_TOKEN, wait=False) for _ in range(2)]
-    for server in servers:
-        server.wait_ready()
+def test_of_many_who_race_for_a_name_across_replicas_one_wins(start_server, postgres):
+    servers = start_replicas(start_server, postgres.new_database(), 2, token=ADMIN_TOKEN)
     names = [f"n{number}" for number in range(10)]
     claims = [(server, name) for name in names for server in servers * 4]
 

@@ -201,6 +201,14 @@ def start_server(tmp_path):
         yield start
 
 
+def start_replicas(start_server, database, count, **options):
+    """All at once, so they race to migrate too."""
+    replicas = [start_server(database, wait=False, **options) for _ in range(count)]
+    for server in replicas:
+        server.wait_ready()
+    return replicas
+
+
 @pytest.fixture(scope="session")
 def _shared_servers(request, tmp_path_factory):
     with ExitStack() as stack:

@@ -108,9 +108,14 @@ class _Agent:
 
     def _explained(self, error: ServerError) -> ServerError:
         """The server's own words would send the reader to FLEETCAP_TOKEN."""
-        if error.code != "auth.invalid" or not self._settings.token_file:
+        settings = self._settings
+        if error.code != "auth.invalid" or (settings.token and not settings.token_file):
             return error
-        message = f"the server refused the token in {self._settings.token_file}"
+        if settings.token_file:
+            message = f"the server refused the token in {settings.token_file}"
+        else:
+            message = "the server refused this agent's own token. To enrol again, it needs an "
+            message += "enrolment token in --token-file or FLEETCAP_TOKEN"
         return ServerError(error.code, message, status=error.status)
 
 

@@ -14,6 +14,7 @@ from fleetcap.inventory.batch import Batch
 from fleetcap.inventory.keyring import ALL_TOKENS, Token
 from fleetcap.inventory.liveness import patience_s
 from fleetcap.inventory.records import HostRecord, in_chunks
+from fleetcap.units import format_duration
 
 _FIRST_REPORT_WAIT_S = 5 * 60
 
@@ -69,12 +70,9 @@ def enrol(batch: Batch, hashed: Hashed, host: str) -> Token:
     if _find(batch, hashed.id):
         message = "this agent token was revoked, or is another host's. Enrol with a new one"
         raise FleetcapError("enrolment.token_spent", message)
-    if _is_taken(batch, host, earlier):
-        raise FleetcapError(
-            "enrolment.name_taken",
-            f"an agent is using the name {host}, or was until lately. After a reinstall, wait "
-            "until the host is stale. Give a second machine another name, with FLEETCAP_NAME",
-        )
+    if reason := _why_taken(batch, host, earlier):
+        message = f"{reason}. A second machine needs another name, in FLEETCAP_NAME"
+        raise FleetcapError("enrolment.name_taken", message)
     for token in earlier:
         _stage(batch, token._replace(revoked_at=batch.now))
     return _stage(batch, Token(hashed.id, "agent", host, hashed.secret_hash, batch.now))
@@ -99,17 +97,31 @@ def read_page(
     return list(map(Token._make, connection.execute(page)))
 
 
-def _is_taken(batch: Batch, host: str, tokens: list[Token]) -> bool:
+def _why_taken(batch: Batch, host: str, tokens: list[Token]) -> str | None:
+    """With the way out. No countdown, since an agent logs each new wording."""
     record = batch.find(host)
     heard_at = record.pulse.heard_at if record else None
+    if record and _is_live(batch, record):
+        patience = format_duration(patience_s(record.profile.report_interval_s))
+        return (
+            f"{host} has an agent, or had one lately. After a reinstall or a lost token, the name "
+            f"is free once that agent has been silent for {patience}. `fleetcap forget {host}` "
+            "frees it at once, but drops the host's edits, cordons and imports"
+        )
     # From its enrolment until its first report, a host still looks new, imported or stale.
     unheard_since = max(heard_at or 0, batch.now - _FIRST_REPORT_WAIT_S)
-    if any(token.created_at > unheard_since for token in tokens):
-        return True
-    if heard_at is not None:
-        return _is_live(batch, record)
+    for token in tokens:
+        if token.created_at > unheard_since:
+            return (
+                f"an agent has just enrolled as {host}. If it never reports, the name is free "
+                f"after {format_duration(_FIRST_REPORT_WAIT_S)}, or at once with "
+                f"`fleetcap token revoke {token.id}`"
+            )
     # A scheduler would take a newcomer of this name for the host that has it as an alias.
-    return any(_is_live(batch, batch.find(other)) for other in batch.holders_of(host).values())
+    holders = batch.holders_of(host).values() if heard_at is None else ()
+    if any(_is_live(batch, batch.find(other)) for other in holders):
+        return f"{host} is another host's alias, until that is changed or that host is stale"
+    return None
 
 
 def _is_live(batch: Batch, record: HostRecord | None) -> bool:
