@@ -95,6 +95,15 @@ def test_a_card_that_stops_answering_is_one_line():
     assert told(profile("node", *gpus), profile("node", *cards())) == ["GPU 3 state lost → ready"]
 
 
+@pytest.mark.parametrize("meanwhile", [None, cards(state="driver_mismatch", driver_version=None)])
+def test_an_upgrade_that_passes_through_a_broken_driver_names_the_new_one(meanwhile):
+    broken = profile("node") | {"gpus": meanwhile}
+
+    sentences = told(broken, profile("node", *cards(driver_version="580.95")))
+
+    assert [text for text in sentences if "580" in text] == ["driver unknown → 580.95"]
+
+
 def test_features_that_go_and_come_are_named():
     healthy, broken = node(), profile("node", *cards(host="node", state="driver_mismatch"))
 

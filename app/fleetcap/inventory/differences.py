@@ -84,6 +84,8 @@ def compare_hosts(one: Snapshot, other: Snapshot) -> list[Difference]:
 def _changes(before: Snapshot, after: Snapshot) -> list[Difference]:
     old, new = before.document, after.document
     found = _between_gpus(_gpus(before), _gpus(after), ON_ONE_HOST)
+    if any(one.field in ("gpus", "gpus.state") for one in found):
+        found += _untold_drivers(old.get("gpus") or [], new.get("gpus") or [], found)
     cordons = old.get("cordoned_gpus"), new.get("cordoned_gpus")
     # The cordon of a GPU that is missing shows on no GPU.
     if cordons[0] != cordons[1] and all(one.field != "gpus.cordoned" for one in found):
@@ -166,6 +168,21 @@ def _shared_by_all(old: list[Document], new: list[Document]) -> list[Difference]
         if not (was.items() <= before.items() and before | now == after):
             return []
     return [Difference(f"gpus.{key}", was[key], now[key]) for key in keys]
+
+
+def _untold_drivers(
+    old: list[Document], new: list[Document], told: list[Difference]
+) -> list[Difference]:
+    """An upgrade often passes through a broken driver, and the GPUs come back with the new one."""
+    field = "gpus.driver_version"
+    known = {None, *(gpu.get("driver_version") for gpu in old)}
+    known.update(one.after for one in told if one.field == field)
+    each: list[tuple[int, _Change]] = [
+        (position, (field, None, version))
+        for position, gpu in enumerate(new)
+        if (version := gpu.get("driver_version")) not in known
+    ]
+    return _grouped(each, len(new))
 
 
 def _between_cards(old: Document, new: Document) -> list[_Change]:

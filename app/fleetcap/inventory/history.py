@@ -105,7 +105,7 @@ def read_feed(connection: Connection, *, limit: int, cursor: str = "", since: fl
         raise FleetcapError(
             "changes.cursor_expired",
             "retention has passed this cursor, or the database went back to a backup. Take a "
-            "new one with since=now, then read the fleet afresh",
+            "new one with since=now, wait a second, and read the fleet afresh",
         )
     return _page(rows, limit, end=newest.cursor)
 
