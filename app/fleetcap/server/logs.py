@@ -8,12 +8,18 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from starlette.types import Scope
+
 from fleetcap.api.tokens import redacted
+from fleetcap.server.permissions import QUESTIONS, READING
 
 _OWN_ATTRIBUTES = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
 _MAX_TEXT_CHARACTERS = 16_000
 # Nothing logs these on purpose, but another library's error may quote one.
 _SECRET = r"(?<=Bearer )[\w.~+/=-]+|(?<=password=)[^\s&,]+|(?<=://)[^\s/@:]*:[^\s/]+(?=@)"
+_UNAUDITED = QUESTIONS | {"/v1/hosts/{name}/heartbeat", "/v1/profiles"}
+
+_audit_log = logging.getLogger("fleetcap.audit")
 
 
 def start_logging(*, as_json: bool, admin_token: str | None) -> None:
@@ -25,6 +31,15 @@ def start_logging(*, as_json: bool, admin_token: str | None) -> None:
     logging.getLogger("fleetcap").setLevel(logging.INFO)
     # It warns of each malformed request, which would let any client fill the log.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+
+
+def audit(scope: Scope, route: str, status: int) -> None:
+    """A line for a write that succeeded. Its query string and body may hold a secret."""
+    if route in _UNAUDITED or scope["method"] in READING or status >= 400:
+        return
+    address, _ = scope.get("client") or ("unknown", 0)
+    facts = {"status": status, "caller": scope.get("caller", "anyone"), "address": address}
+    _audit_log.info("%s %s", scope["method"], scope["path"], extra=facts)
 
 
 def _is_not_a_cancellation(record: logging.LogRecord) -> bool:

@@ -1,6 +1,5 @@
-"""Prometheus metrics, whose labels come from fixed sets, and the audit lines of the log."""
+"""Prometheus metrics, whose labels come from fixed sets."""
 
-import logging
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,6 +22,7 @@ from fleetcap import __version__
 from fleetcap.inventory.service import Inventory
 from fleetcap.query.host import Status
 from fleetcap.server.limits import limit
+from fleetcap.server.logs import audit
 
 _BOUNDS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0)
 _OTHER = "other"
@@ -30,18 +30,6 @@ _UNROUTED = (_OTHER, _OTHER)
 _HEALTHS = ("ok", "degraded")
 # An agent may report any word as a state.
 _GPU_STATES = ("ready", "lost", "faulty", "no_driver", "driver_mismatch", "passthrough", _OTHER)
-_UNAUDITED = frozenset(
-    {
-        "/v1/hosts/{name}/heartbeat",
-        "/v1/profiles",
-        "/v1/predict",
-        "/v1/placements",
-        "/v1/kubernetes/filter",
-        "/v1/kubernetes/prioritize",
-    }
-)
-
-audit = logging.getLogger("fleetcap.audit")
 
 
 def instrument(app: FastAPI, inventory: Inventory) -> None:
@@ -169,12 +157,4 @@ class _Measuring:
                 self._count(_UNROUTED, status, perf_counter() - started)
             else:
                 self._count((method, route.path), status, perf_counter() - started)
-                if route.path not in _UNAUDITED and method not in ("GET", "HEAD") and status < 400:
-                    _audit(scope, status)
-
-
-def _audit(scope: Scope, status: int) -> None:
-    """The query string and the body stay out, since either may hold a secret."""
-    address, _ = scope.get("client") or ("unknown", 0)
-    facts = {"status": status, "caller": scope.get("caller", "anyone"), "address": address}
-    audit.info("%s %s", scope["method"], scope["path"], extra=facts)
+                audit(scope, route.path, status)

@@ -3,11 +3,15 @@
 from fleetcap.inventory.keyring import Grant
 
 READING = ("GET", "HEAD")
+QUESTIONS = frozenset(
+    {"/v1/predict", "/v1/placements", "/v1/kubernetes/filter", "/v1/kubernetes/prioritize"}
+)
+"""POSTs that only read."""
 
 _OPEN_PATHS = frozenset({"/healthz", "/readyz", "/openapi.json", "/docs"})
 _OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
 _POSTS = {
-    "read": {"/v1/predict", "/v1/placements", "/v1/kubernetes/filter", "/v1/kubernetes/prioritize"},
+    "read": QUESTIONS,
     "import": {"/v1/imports", "/v1/imports/prune"},
     "enrolment": {"/v1/enrolments"},
     # The name is in the body, so the route calls `require_own_host`.
