@@ -39,6 +39,17 @@ def test_a_model_that_is_too_large_is_told_what_to_try(sqlite_server, fleetcap):
     assert "tensor_parallel=" not in shared.err
 
 
+def test_a_count_of_only_some_of_the_skipped_says_so(sqlite_server, fleetcap):
+    rows = "".join(f"a{number:03},a1\n" for number in range(201))
+    sqlite_server.api.post("/v1/imports", content=f"name,rack\n{rows}").raise_for_status()
+
+    done = fleetcap("predict", *GEMM)
+    sqlite_server.api.post("/v1/imports/prune", json={"keep": {"spreadsheet": []}})
+
+    assert "a002 and at least 197 more: skipped" in done.err
+    assert "0 ranked and 201 skipped" in done.err
+
+
 def test_a_config_file_gives_what_its_preset_does(sqlite_server, fleetcap, tmp_path):
     config = tmp_path / "config.json"
     config.write_text(json.dumps(language_model_facts()["presets"]["mistral-7b"]), "utf-16")

@@ -23,7 +23,7 @@ from fleetcap.errors import FleetcapError
 from fleetcap.importers.decoding import GZIP_MAGIC
 from fleetcap.profile import Profile
 from fleetcap.profile.values import host_name
-from fleetcap.units import format_size, plural, printable
+from fleetcap.units import format_size, plural, printable, tally
 
 _CHUNK_BYTES = 2**20
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
@@ -222,12 +222,11 @@ def _progress(total: int) -> Iterator[Callable[[int, str], None]]:
 
 def _gist(profile: Profile) -> str:
     cpu = profile.cpu
-    names = [gpu.name or gpu.vendor for gpu in profile.gpus or ()]
     parts = [
         cpu and cpu.model,
         cpu and cpu.threads and plural(cpu.threads, "thread"),
         profile.memory_bytes and format_size(profile.memory_bytes),
-        *(f"{names.count(name)} × {name}" for name in dict.fromkeys(names)),
+        tally(gpu.name or gpu.vendor for gpu in profile.gpus or ()),
         profile.labels and plural(len(profile.labels), "label"),
     ]
     return ", ".join(str(part) for part in parts if part) or "its name alone"

@@ -94,8 +94,9 @@ def predict(
 
 def _advise_on_memory(workload: dict[str, Any], predictions: "Predictions") -> None:
     lacks_memory = any("the work needs" in one.reason for one in predictions.skipped)
-    if workload.get("kind") == "llm" and lacks_memory:
-        remark("A model that does not fit may with a higher tensor_parallel=, or smaller weights=.")
+    fell_back = any(one.host and one.device == "cpu" for one in predictions.results[:1])
+    if workload.get("kind") == "llm" and (lacks_memory or fell_back):
+        remark("Where the model does not fit, try tensor_parallel=N GPUs, or smaller weights=.")
 
 
 def read_workload(kind_or_file: str, keys: Sequence[str]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def print_ranking(predictions: Predictions, *, most_rows: int) -> None:
 
     _remark_on([(name, note) for one in shown for note in one.notes for name in _names(one)], None)
     skips = [(each.subject, f"skipped: {each.reason}") for each in predictions.skipped]
-    skips_shown = _remark_on(skips, _REASONS_SHOWN)
+    skips_shown = _remark_on(skips, _REASONS_SHOWN, whole=len(skips) == predictions.skipped_total)
     listed = sum(len(_names(result)) for result in shown)
     counts = f"{predictions.total:,} ranked and {predictions.skipped_total:,} skipped"
     if not predictions.total and not predictions.skipped_total:
@@ -26,21 +26,22 @@ def print_ranking(predictions: Predictions, *, most_rows: int) -> None:
     elif predictions.total > listed:
         remark(f"{counts}; the table has the fastest {listed:,} (--limit lists more)")
     elif predictions.skipped_total > skips_shown:
-        remark(f"{counts} (--host NAME says why one is)")
+        remark(f"{counts} (--host NAME gives one host's reason)")
 
 
 def _names(result: Prediction) -> list[str]:
     return [result.subject, *(result.twins or ())]
 
 
-def _remark_on(notes: Sequence[tuple[str, str]], most: int | None) -> int:
+def _remark_on(notes: Sequence[tuple[str, str]], most: int | None, *, whole: bool = True) -> int:
     """Each note once, with whom it is about. Returns how many of `notes` that covers."""
     subjects_by_note: dict[str, list[str]] = {}
     for subject, note in notes:
         subjects_by_note.setdefault(note, []).append(subject)
     shown = list(subjects_by_note.items())[:most]
     for note, subjects in shown:
-        more = f" and {len(subjects) - _NAMES_SHOWN:,} more" * (len(subjects) > _NAMES_SHOWN)
+        others = len(subjects) - _NAMES_SHOWN
+        more = f" and {'' if whole else 'at least '}{others:,} more" if others > 0 else ""
         remark(f"{', '.join(subjects[:_NAMES_SHOWN])}{more}: {note}")
     return sum(len(subjects) for _, subjects in shown)
 
