@@ -3,10 +3,14 @@
 import gzip
 import json
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from fleetcap import FleetcapError
+from fleetcap.inventory.database import Database
+from fleetcap.inventory.service import Inventory
 from tests.support.fleet import A10, B200, H100, profile
 from tests.support.servers import run_fleetcap
 
@@ -177,15 +181,18 @@ def test_a_prune_spans_all_the_files_of_one_import(sqlite_server, fleetcap, tmp_
     assert sqlite_server.names() == ["a", "b"]
 
 
-@pytest.mark.parametrize(
-    "arguments", [["hosts"], ["agent", "--once", "--name", "a"], ["import", "-"], ["export", "csv"]]
-)
-def test_an_unreachable_server_is_one_message(tmp_path, closed_port, arguments):
-    done = run_fleetcap(tmp_path, *arguments, "--server", f"http://me:pw@127.0.0.1:{closed_port}")
+def test_an_unreachable_server_is_one_message(command_line, tmp_path, closed_port):
+    url = f"http://me:pw@127.0.0.1:{closed_port}"
+    fleetcap = command_line(url)
+    (tmp_path / "a.xml").write_bytes(XML)
 
-    [message] = done.stderr.splitlines()
-    assert done.returncode == 1
-    assert f"cannot reach the server at http://127.0.0.1:{closed_port}" in message
+    agent = run_fleetcap(tmp_path, "agent", "--once", "--name", "a", "--server", url)
+    others = [fleetcap("hosts"), fleetcap("import", "a.xml"), fleetcap("export", "csv")]
+
+    for status, _, errors in [(agent.returncode, agent.stdout, agent.stderr), *others]:
+        [message] = errors.splitlines()
+        assert status == 1
+        assert f"cannot reach the server at http://127.0.0.1:{closed_port}" in message
 
 
 def test_a_port_in_use_is_one_message_and_creates_no_database(sqlite_server, tmp_path):
@@ -197,10 +204,20 @@ def test_a_port_in_use_is_one_message_and_creates_no_database(sqlite_server, tmp
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_database_that_is_away_is_one_message_without_its_password(tmp_path, closed_port):
+    location = f"postgresql://me:hunter2@127.0.0.1:{closed_port}/fleet"
+
+    done = run_fleetcap(tmp_path, "serve", "--port", 0, "--db", location)
+
+    [message] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "Connection refused" in message
+    assert "hunter2" not in message
+
+
 @pytest.mark.parametrize(
     ("database", "cause"),
     [
-        ("postgresql://me:hunter2@127.0.0.1:{port}/fleet", "Connection refused"),
         ("mysql://me:hunter2@127.0.0.1:{port}/fleet", "should look like"),
         ("sqlite:///{folder}/notes.txt", "not a database"),
         ("sqlite:///{folder}/notes.txt/fleet.db", "cannot create"),
@@ -209,14 +226,14 @@ def test_a_port_in_use_is_one_message_and_creates_no_database(sqlite_server, tmp
         ("sqlite://", "needs a file"),
     ],
 )
-def test_a_database_that_cannot_be_used_is_one_message(tmp_path, closed_port, database, cause):
+def test_a_database_that_cannot_be_used_says_why(tmp_path, closed_port, database, cause):
     (notes := tmp_path / "notes.txt").write_text("not yours\n" * 100)
     location = database.format(port=closed_port, folder=tmp_path)
 
-    done = run_fleetcap(tmp_path, "serve", "--port", 0, "--db", location)
+    with pytest.raises(FleetcapError) as raised, closing(Database(location)) as opened:
+        Inventory(opened)
 
-    [message] = done.stderr.splitlines()
-    assert done.returncode == 1
+    [message] = raised.value.message.splitlines()
     assert cause in message
     assert "hunter2" not in message
     assert notes.read_text() == "not yours\n" * 100

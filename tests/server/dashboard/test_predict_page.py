@@ -40,6 +40,12 @@ def test_the_ranking_is_the_api_s_with_twins_together(fleet, workload):
     assert reply["skipped"][0]["reason"] in text_of(page)
 
 
+def test_folding_is_refused_where_hosts_are_named(fleet):
+    asked = {"workload": GEMM, "hosts": ["h100-1", "h100-2"], "fold": True}
+
+    assert fleet.api.post("/v1/predict", json=asked).status_code == 422
+
+
 def test_a_query_chooses_the_hosts(fleet):
     [row] = rows_of(visit(fleet, "/predict", q="nvfp4"), "Hosts")
 
