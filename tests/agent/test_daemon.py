@@ -127,10 +127,9 @@ def test_sigterm_ends_a_request_that_gets_no_answer(start_agent, cleanup):
 
 
 def test_a_refused_token_is_said_once_tried_ever_less_often_and_can_be_replaced(
-    start_agent, start_server, cleanup, tmp_path
+    start_agent, locked, cleanup, tmp_path
 ):
-    server = start_server(token="the-right-token-of-this-test")
-    door = cleanup(FrontDoor(server.url))
+    door = cleanup(FrontDoor(locked.url))
     token_file = tmp_path / "token"
     token_file.write_text("an-old-token\n")
     agent = start_agent(door.url, "--token-file", token_file)
@@ -139,10 +138,10 @@ def test_a_refused_token_is_said_once_tried_ever_less_often_and_can_be_replaced(
     assert all(gap >= INTERVAL_S * 2**tries for tries, gap in enumerate(gaps))
     assert agent.log.count(f"the server refused the token in {token_file}") == 1
 
-    token_file.write_text(f"{server.token}\r\n")
+    token_file.write_text(f"{locked.token}\r\n")
     agent.says("reported n1")
     assert "old-token" not in agent.log
-    assert server.token not in agent.log
+    assert locked.token not in agent.log
 
 
 def test_a_token_file_that_is_gone_for_a_while_does_not_end_the_agent(start_agent, door, tmp_path):

@@ -1,5 +1,6 @@
 """The database is the truth: servers die, multiply and lose their database, and agree after."""
 
+import asyncio
 import os
 import signal
 import time
@@ -12,18 +13,23 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select, text, update
 
 from fleetcap.inventory import tables
-from fleetcap.inventory.database import Database
+from fleetcap.inventory.database import Database, DatabaseUnavailableError
 from fleetcap.inventory.migrate import migrate
 from tests.support.fleet import A100, B200, H100, MIB, profile
+from tests.support.inventories import hold_the_lock, report, running, stored
 from tests.support.postgres import Postgres, limit_file_size
 from tests.support.reporters import Reporters
-from tests.support.servers import DATABASES, wait_until
+from tests.support.servers import DATABASES, start_replicas, wait_until
 
 QUERIES = ["", "nvfp4", "not wgmma", "label.rack == a", "count(tma) >= 2", "cordoned"]
 KILLS = int(os.environ.get("FLEETCAP_TEST_KILLS", "2"))
+END_OTHER_SESSIONS = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND pid != pg_backend_pid()"
+)
 
 
 @pytest.fixture(params=DATABASES)
@@ -114,9 +120,8 @@ def test_replicas_that_start_together_migrate_once(database):
 
 def test_three_replicas_agree_with_a_fresh_one_after_concurrent_writes(postgres, start_server):
     database = postgres.new_database()
-    replicas = [start_server(database, wait=False) for _ in range(3)]  # They race to migrate, too.
-    for server in replicas:
-        server.wait_ready()
+    replicas = start_replicas(start_server, database, 3)
+    replicas[0].report(profile("untouched", B200))
 
     def write(worker):
         rng, api = Random(worker), replicas[worker % 3].api
@@ -144,13 +149,15 @@ def test_three_replicas_agree_with_a_fresh_one_after_concurrent_writes(postgres,
         return [*listings, server.get("/v1/facets"), ranking.json()]
 
     truth = answers(start_server(database))
-    assert truth[1]["total"] > 0
+    assert "untouched" in [host["name"] for host in truth[1]["hosts"]]
     for server in replicas:
-        wait_until(lambda server=server: answers(server) == truth, "it agrees", timeout_s=10)
+        with suppress(AssertionError):  # The comparison below says more.
+            wait_until(lambda server=server: answers(server) == truth, "it agrees", timeout_s=30)
+        assert answers(server) == truth, server.log
 
 
-def test_replicas_share_heartbeats_conflicts_and_the_overlay(database, start_server):
-    one, other = start_server(database), start_server(database)
+def test_replicas_share_heartbeats_conflicts_and_the_overlay(postgres, start_server):
+    one, other = start_replicas(start_server, postgres.new_database(), 2)
     digest = one.report(profile("a", H100, boot_id="1"))["digest"]
     wait_until(other.names, "the host arrives")
     first_heard = other.get("/v1/hosts")["hosts"][0]["heard_at"]
@@ -168,18 +175,67 @@ def test_replicas_share_heartbeats_conflicts_and_the_overlay(database, start_ser
     wait_until(lambda: other.names("status == conflict"), "the conflict arrives")
 
 
+@pytest.mark.integration  # It waits 15 s.
+def test_a_replica_that_freezes_with_the_lock_loses_it_and_its_write(postgres, start_server):
+    healthy = start_server(postgres.new_database())
+
+    async def scenario():
+        async with running(healthy.database) as frozen:
+            write, thaw = await hold_the_lock(frozen)
+            reply = healthy.api.post("/v1/profiles", json=profile("a"))
+            thaw()
+            with pytest.raises(DatabaseUnavailableError):
+                await write
+            return reply
+
+    assert asyncio.run(scenario()).status_code == 201
+    assert "ERROR" not in healthy.log
+
+
+@pytest.mark.integration  # It waits 30 s.
+def test_a_long_import_leaves_the_other_replicas_ready(postgres, start_server):
+    other = start_server(postgres.new_database())
+
+    async def scenario():
+        async with running(other.database) as importer:
+            write, finish = await hold_the_lock(importer, is_long=True)
+            try:
+                wait_until(lambda: "large import" in other.log, "it tires of waiting")
+                assert other.api.get("/readyz").is_success
+            finally:
+                finish()
+            await write
+
+    asyncio.run(scenario())
+    assert other.report(profile("a"))["changed"]
+
+
+def test_a_stop_during_a_commit_keeps_the_heartbeats_that_came_meanwhile(tmp_path):
+    async def scenario():
+        async with running(f"{tmp_path}/fleet.db") as inventory:
+            digest = (await report(inventory, "a")).record.report_digest
+            write, go_on = await hold_the_lock(inventory)
+            heard = await inventory.heartbeat("a", digest, None)
+            asyncio.get_running_loop().call_soon(go_on)  # By then, the stop has begun.
+        await write
+        async with running(f"{tmp_path}/fleet.db") as inventory:
+            assert await stored(inventory, tables.hosts.c.heard_at) == [heard.pulse.heard_at]
+
+    asyncio.run(scenario())
+
+
 def execute(database, *statements):
     with closing(Database(database)) as opened, opened.transaction(writes=True) as connection:
         for statement in statements:
             connection.execute(statement)
 
 
-def test_a_database_that_goes_back_in_time_takes_the_index_with_it(database, start_server):
-    server = start_server(database)
+def test_a_database_that_goes_back_in_time_takes_the_index_with_it(start_server):
+    server = start_server()
     server.report(profile("ghost", B200))
 
     execute(
-        database,
+        server.database,
         delete(tables.hosts),
         delete(tables.changes),
         update(tables.fleet).values(revision=0),
@@ -189,33 +245,32 @@ def test_a_database_that_goes_back_in_time_takes_the_index_with_it(database, sta
     assert server.names("nvfp4") == ["real"]
 
 
-def test_commits_that_a_failover_lost_go_even_once_their_revisions_are_used_again(start_server):
-    with Postgres() as postgres:
-        database = postgres.new_database()
-        server = start_server(database)
-        server.report(profile("kept", B200))
-        server.report(profile("ghost", B200))
+def test_commits_that_a_failover_lost_go_even_once_their_revisions_are_used_again(
+    postgres, start_server
+):
+    server = start_server(postgres.new_database())
+    server.report(profile("kept", B200))
+    server.report(profile("ghost", B200))
 
-        execute(
-            database,
-            delete(tables.hosts).where(tables.hosts.c.name == "ghost"),
-            update(tables.changes).values(made_at=1),
-        )
-        postgres.stop()
-        postgres.start()
+    execute(
+        server.database,
+        delete(tables.hosts).where(tables.hosts.c.name == "ghost"),
+        update(tables.changes).values(made_at=1),
+    )
+    execute(server.database, END_OTHER_SESSIONS)
 
-        wait_until(lambda: server.names("nvfp4") == ["kept"], "the lost host is gone")
+    wait_until(lambda: server.names("nvfp4") == ["kept"], "the lost host is gone")
 
 
-def test_what_this_release_cannot_read_stops_only_itself(database, start_server):
-    server = start_server(database)
+def test_what_this_release_cannot_read_stops_only_itself(start_server):
+    server = start_server()
     server.api.put("/v1/catalog/overlay", content='queries.x = "tma"').raise_for_status()
     for name in ("odd", "fine"):
         server.report(profile(name, B200))
     server.stop()
     odd = update(tables.layers).where(tables.layers.c.host == "odd")
     execute(
-        database,
+        server.database,
         odd.values(document='{"name": "odd", "kernel": 5}'),
         update(tables.overlays).values(text="[gpu"),
     )

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager, closing
+from contextlib import closing
 from functools import partial
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 
 from fleetcap.api.tokens import new_token
 from fleetcap.inventory import tables, tokens, writes
@@ -13,30 +13,12 @@ from fleetcap.inventory.database import Database
 from fleetcap.inventory.history import read_feed
 from fleetcap.inventory.retention import MOST_CHANGES_PER_HOST, Retention
 from fleetcap.inventory.service import Inventory
-from fleetcap.profile import Profile
-from tests.support.fleet import profile
 from tests.support.history import cursor_now, drain, node, timeline
+from tests.support.inventories import report, running, stored
 from tests.support.servers import wait_until
 
 DAY_S = 86400
 ONE_SECOND = str(1 / DAY_S)
-
-
-@asynccontextmanager
-async def running(location):
-    with closing(Database(location)) as database:
-        inventory = Inventory(database)
-        async with inventory.running():
-            yield inventory
-
-
-def report(inventory, name, **facts):
-    reported = Profile.model_validate(profile(name, **facts))
-    return inventory.write(partial(writes.report, profile=reported), name)
-
-
-def stored(inventory, column):
-    return inventory.read(lambda connection: connection.scalars(select(column)).all())
 
 
 def age_history(inventory, days):
@@ -80,8 +62,8 @@ def test_an_outage_retires_nobody(tmp_path):
     assert "node" in asyncio.run(scenario())
 
 
-def test_old_history_goes_and_only_a_reader_who_missed_it_is_told(start_server, database):
-    server = start_server(database, arguments=["--history-days", ONE_SECOND])
+def test_old_history_goes_and_only_a_reader_who_missed_it_is_told(start_server):
+    server = start_server(arguments=["--history-days", ONE_SECOND])
     at_the_start = cursor_now(server)
     server.report(node(kernel="1"))
     behind = cursor_now(server)

@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.access import ADMIN_TOKEN, call, issue
 from tests.support.fleet import profile
-from tests.support.servers import run_fleetcap
 
 LINK = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
 FROM_OTHER_SITES = [
@@ -26,15 +25,6 @@ def sign_in(server, token, headers=None, **form):
 
 def cookie_of(reply):
     return {"Cookie": reply.headers["Set-Cookie"].partition(";")[0]}
-
-
-def test_without_a_token_the_server_refuses_to_listen_beyond_loopback(tmp_path):
-    flags = ("--host", "0.0.0.0", "--port", 0, "--db", tmp_path / "fleet.db")
-
-    done = run_fleetcap(tmp_path, "serve", *flags, FLEETCAP_ADMIN_TOKEN="  ")
-
-    assert done.returncode == 1
-    assert "FLEETCAP_ADMIN_TOKEN" in done.stderr
 
 
 def test_told_so_by_name_it_serves_without_a_token_under_any_name(start_server):

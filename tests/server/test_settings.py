@@ -109,15 +109,19 @@ def test_a_bad_setting_is_one_message_and_leaves_no_database(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_stored_token_allows_an_address_beyond_loopback(start_server, tmp_path):
+def test_an_address_beyond_loopback_needs_a_token_and_a_stored_one_will_do(start_server, tmp_path):
     first = start_server()
     anywhere = ["--host", UNRECOGNISED_LOOPBACK, "--port", 0]
-    refused = run_fleetcap(tmp_path, "serve", *anywhere, "--db", first.database)
+    refused = run_fleetcap(
+        tmp_path, "serve", *anywhere, "--db", first.database, FLEETCAP_ADMIN_TOKEN="  "
+    )
     token = first.api.post("/v1/tokens", json={"kind": "admin"}).json()["token"]
 
     second = start_server(first.database, arguments=anywhere)
 
+    assert refused.returncode == 1
     assert "settings.auth_needed" in refused.stderr
+    assert "FLEETCAP_ADMIN_TOKEN" in refused.stderr
     assert "with auth on" in second.log
     with httpx.Client(base_url=second.url, trust_env=False) as api:
         assert api.get("/v1/names").status_code == 401

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from fleetcap.api.tokens import Enrolment, NewToken, new_token
 from tests.support.access import ADMIN_TOKEN, agent_token, call, enrol, issue
-from tests.support.servers import wait_until
+from tests.support.servers import start_replicas, wait_until
 
 
 def status_of_reading(server, token):
@@ -46,11 +46,9 @@ def test_agents_tokens_come_only_by_enrolment_and_are_listed_on_request_in_pages
 
 
 def test_the_first_token_turns_auth_on_at_every_replica_and_locks_nobody_out(
-    start_server, database
+    start_server, postgres
 ):
-    first, second = servers = [start_server(database, wait=False) for _ in range(2)]
-    for server in servers:
-        server.wait_ready()
+    first, second = start_replicas(start_server, postgres.new_database(), 2)
     assert (
         first.api.post("/v1/tokens", json={"kind": "read"}).json()["code"] == "token.admin_needed"
     )
