@@ -67,7 +67,9 @@ def test_an_agent_s_clashing_alias_costs_only_the_alias(server):
 
     receipt = server.report(profile("b", B200, aliases={"slurm": "n1", "ray": "r1"}))
 
-    assert receipt["warnings"] == ["a is already n1 in slurm, so that alias was not stored"]
+    assert receipt["warnings"] == [
+        "another host is already n1 in slurm, so that alias was not stored"
+    ]
     assert server.names("nvfp4") == ["b"]
     assert server.get("/v1/hosts/b")["profile"]["aliases"] == {"ray": "r1"}
 
@@ -102,7 +104,7 @@ def test_only_what_no_probe_can_show_may_be_declared(server):
         ("a", {"cordoned": "perhaps"}, 422, "request.invalid"),
         ("a", {"labels": {"two words": "x"}}, 422, "request.invalid"),
         ("a", {"cordoned": True, "cordoned_gpus": [1]}, 422, "gpu.not_found"),
-        ("a", {"labels": {f"k{n}": "" for n in range(512)}}, 422, "profile.too_large"),
+        ("a", {"labels": {f"k{n}": "" for n in range(512)}}, 413, "profile.too_large"),
     ],
 )
 def test_a_bad_edit_changes_nothing(server, name, changes, status, code):

@@ -91,3 +91,11 @@ def test_an_oversized_report_is_refused(sqlite_server):
     reply = sqlite_server.api.post("/v1/profiles", content=iter([b" " * 2**20] * 9))
 
     assert (reply.status_code, reply.json()["code"]) == (413, "request.too_large")
+
+
+@pytest.mark.parametrize("value", ["naïve ✓", 2**70, 1e-7])
+def test_any_json_value_is_stored_as_it_came(server, value):
+    server.report({"name": "a", "novel": value})
+
+    assert server.get("/v1/hosts/a")["profile"]["novel"] == value
+    assert not server.report({"novel": value, "name": "a"})["changed"]

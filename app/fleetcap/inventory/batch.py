@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import ClauseElement, Connection, bindparam, delete, insert, select
+from sqlalchemy import ClauseElement, Connection, bindparam, delete, insert, select, update
 
 from fleetcap.catalog import Catalog
 from fleetcap.errors import FleetcapError, describe_invalid
@@ -16,10 +16,11 @@ from fleetcap.inventory.entries import Entry
 from fleetcap.inventory.heartbeats import Heard, store_heartbeats
 from fleetcap.inventory.keyring import Token
 from fleetcap.inventory.records import HostRecord, StoredLayer, in_chunks, read_records
-from fleetcap.inventory.statements import execute_for_each
+from fleetcap.inventory.statements import Step, execute
 from fleetcap.profile.layers import OPERATOR, by_precedence
 from fleetcap.profile.values import MAX_PROFILE_CHARACTERS
 
+_SAVE_STATE = update(tables.fleet)
 _LOG = insert(tables.changes)
 _DELETE_HOST = delete(tables.hosts).where(tables.hosts.c.name == bindparam("name"))
 _DELETE_LAYER = delete(tables.layers).where(
@@ -69,6 +70,7 @@ class Batch:
         self._stored: dict[str, HostRecord | None] = {}
         self._alias_holders: dict[str, dict[str, str]] = {}
         self._changes: list[dict[str, Any]] = []
+        self._steps: list[Step] = []
 
     def load(self, names: Collection[str]) -> None:
         """Reads ahead, in place of a statement for each host."""
@@ -147,19 +149,26 @@ class Batch:
         self.staged[name] = record if record.layers else None
 
     def flush(self, heard: Heard) -> None:
-        if not (self.staged or self.tokens or self._changes or heard):
-            return
+        """Stores all that is staged, the heartbeats and the clock."""
+        if self.staged or self.tokens or self._changes or heard:
+            self._plan_staged()
+        state = {"revision": self.revision, "clock": self.clock, "ticked_at": self.now}
+        self._plan(_SAVE_STATE, [state])
+        steps, self._steps = self._steps, []
+        execute(self.connection, steps)
+        store_heartbeats(self.connection, heard, self.revision)
+
+    def _plan_staged(self) -> None:
         first = self.revision + 1
         self.revision += max(1, len(self._changes))
-        self._flush_hosts()
-        self._flush_layers()
-        self._flush_aliases()
+        self._plan_hosts()
+        self._plan_layers()
+        self._plan_aliases()
         logged = enumerate(self._changes, start=first)
         rows = [change | {"revision": revision, "made_at": self.now} for revision, change in logged]
-        self._execute(_LOG, rows)
+        self._plan(_LOG, rows)
         tokens = [token._asdict() | {"revision": self.revision} for token in self.tokens.values()]
-        self._execute(upsert(tables.tokens, self.connection.dialect.name), tokens)
-        store_heartbeats(self.connection, heard, self.revision)
+        self._plan(upsert(tables.tokens, self.connection.dialect.name), tokens)
 
     def _snapshot(self, record: HostRecord | None) -> Snapshot | None:
         if record is None or not record.layers:
@@ -176,7 +185,7 @@ class Batch:
         for alias, scheduler in new - old:
             self.holders_of(alias)[scheduler] = name
 
-    def _flush_hosts(self) -> None:
+    def _plan_hosts(self) -> None:
         kept, gone = [], []
         for name, record in self.staged.items():
             if record is None:
@@ -184,10 +193,10 @@ class Batch:
             else:
                 pulse = record.pulse._asdict() | {"boot_ids": json.dumps(record.pulse.boot_ids)}
                 kept.append({"name": name, "revision": self.revision, **pulse})
-        self._execute(_DELETE_HOST, gone)
-        self._execute(upsert(tables.hosts, self.connection.dialect.name), kept)
+        self._plan(_DELETE_HOST, gone)
+        self._plan(upsert(tables.hosts, self.connection.dialect.name), kept)
 
-    def _flush_layers(self) -> None:
+    def _plan_layers(self) -> None:
         kept: list[dict[str, Any]] = []
         gone: list[dict[str, Any]] = []
         for name, record in self.staged.items():
@@ -205,10 +214,10 @@ class Batch:
                 for source, layer in new.items()
                 if layer is not old.get(source)
             ]
-        self._execute(_DELETE_LAYER, gone)
-        self._execute(upsert(tables.layers, self.connection.dialect.name), kept)
+        self._plan(_DELETE_LAYER, gone)
+        self._plan(upsert(tables.layers, self.connection.dialect.name), kept)
 
-    def _flush_aliases(self) -> None:
+    def _plan_aliases(self) -> None:
         added: list[dict[str, Any]] = []
         gone: list[dict[str, Any]] = []
         for name in self.staged.keys() & {change["host"] for change in self._changes}:
@@ -217,11 +226,12 @@ class Batch:
             added += [
                 {"alias": alias, "scheduler": kind, "host": name} for alias, kind in new - old
             ]
-        self._execute(_DELETE_ALIAS, gone)
-        self._execute(upsert(tables.aliases, self.connection.dialect.name), added)
+        self._plan(_DELETE_ALIAS, gone)
+        self._plan(upsert(tables.aliases, self.connection.dialect.name), added)
 
-    def _execute(self, statement: ClauseElement, rows: list[dict[str, Any]]) -> None:
-        execute_for_each(self.connection, statement, rows)
+    def _plan(self, statement: ClauseElement, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self._steps.append((statement, rows))
 
 
 def _is_too_long(record: HostRecord) -> bool:

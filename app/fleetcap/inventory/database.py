@@ -30,7 +30,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory import tables
-from fleetcap.inventory.statements import execute_for_each, fetch
+from fleetcap.inventory.statements import execute, fetch
 
 _DRIVERS = {"sqlite": "sqlite", **dict.fromkeys(("postgres", "postgresql"), "postgresql+psycopg")}
 
@@ -49,6 +49,11 @@ _POSTGRESQL_DEFAULTS = {
 }
 
 _NOW = "extract(epoch FROM clock_timestamp())::float8"
+# The default, pglz, is slow enough to show in the cost of a report.
+_PREFER_LZ4 = """
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)
+"""
 _BEGIN, _BEGIN_WRITING = text("BEGIN"), text("BEGIN IMMEDIATE")
 _FLEET = select(tables.fleet)
 _LOCKED_FLEET = select(_FLEET.with_for_update().subquery(), literal_column(_NOW).label("now"))
@@ -106,7 +111,7 @@ class Database:
             with self.engine.begin() as connection:
                 if self.is_sqlite:
                     # A reader that later writes can find its snapshot outdated, and then fails.
-                    execute_for_each(connection, _BEGIN_WRITING if writes else _BEGIN, [{}])
+                    execute(connection, [(_BEGIN_WRITING if writes else _BEGIN, [{}])])
                 yield connection
         except (DBAPIError, PoolTimeoutError) as error:
             if _is_lock_timeout(getattr(error, "orig", None)):
@@ -188,6 +193,7 @@ def _postgresql_engine(url: URL) -> Engine:
     def configure(connection: Any, _record: Any) -> None:
         connection.execute(f"SET lock_timeout = '{LOCK_WAIT_S}s'")
         connection.execute(f"SET idle_in_transaction_session_timeout = '{_IDLE_TRANSACTION_S}s'")
+        connection.execute(_PREFER_LZ4)
         connection.commit()
 
     return engine

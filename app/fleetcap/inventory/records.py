@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, TypeVar
 
+import orjson
 from pydantic import ValidationError
 from pydantic_core import from_json
 from sqlalchemy import Connection, Row, bindparam, select
@@ -32,8 +34,6 @@ _ALL = (
 )
 _ONE = _ALL.where(hosts.c.name == bindparam("name"))
 _NAMED = _ALL.where(hosts.c.name.in_(bindparam("names", expanding=True)))
-
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 _Item = TypeVar("_Item")
 
@@ -143,6 +143,14 @@ def pulse_of(row: Row[Any]) -> Pulse:
 def in_chunks(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
     for start in range(0, len(items), _NAMES_PER_STATEMENT):
         yield items[start : start + _NAMES_PER_STATEMENT]
+
+
+def _canonical(document: Document) -> str:
+    """In ASCII, which any database takes. orjson is far quicker, but cannot write everything."""
+    with suppress(orjson.JSONEncodeError):
+        if (text := orjson.dumps(document, option=orjson.OPT_SORT_KEYS)).isascii():
+            return text.decode()
+    return json.dumps(document, sort_keys=True, separators=(",", ":"))
 
 
 def _parse(text: str) -> Document:

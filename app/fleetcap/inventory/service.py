@@ -137,7 +137,8 @@ class Inventory:
         while not is_done:
             if not (self._queue or self._stopping):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), POLL_S)
+                    async with asyncio.timeout(POLL_S):
+                        await self._wake.wait()
             self._wake.clear()
             # One step begins after the stop, for the heartbeats that came during the one before.
             is_done = self._stopping and not self._queue

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import Connection, Row, bindparam, select
 from sqlalchemy.exc import DBAPIError
 
 from fleetcap.catalog import load_catalog
@@ -21,10 +21,9 @@ from fleetcap.inventory.heartbeats import Heard
 from fleetcap.inventory.keyring import Keyring, Token, read_tokens
 from fleetcap.inventory.liveness import Pulse, ServiceClock
 from fleetcap.inventory.records import HostRecord, pulse_of, read_every_record, read_records
-from fleetcap.inventory.statements import execute_for_each, fetch
+from fleetcap.inventory.statements import fetch
 
 _STATE = select(tables.fleet)
-_SAVE_STATE = update(tables.fleet)
 _CHANGED_SINCE = (
     select(tables.changes.c.revision, tables.changes.c.made_at, tables.changes.c.host)
     .where(tables.changes.c.revision > bindparam("since"))
@@ -96,8 +95,6 @@ class Store:
             batch.load([write.host for write in writes if write.host])
             results = [_attempt(write, batch) for write in writes]
             batch.flush(heard)
-            state = {"revision": batch.revision, "clock": clock, "ticked_at": now}
-            execute_for_each(connection, _SAVE_STATE, [state])
         self._clock.ticked(clock, started)
 
         if not (is_current and all(write.host for write in writes)):

@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
@@ -85,6 +85,35 @@ class Crowd:
             on_timeout()
 
 
+class _HeadWithBody:
+    """Sends a reply's head with its body, which spares a packet and wakes the client only once."""
+
+    __slots__ = ("_head", "_is_first", "_loop", "_transport", "is_closing")
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self.is_closing = transport.is_closing
+        self._transport = transport
+        self._loop = loop
+        self._head = b""
+        self._is_first = True
+
+    def write(self, data: bytes) -> None:
+        if self._is_first:
+            self._is_first, self._head = False, data
+            self._loop.call_soon(self.flush)
+        else:
+            head, self._head = self._head, b""
+            self._transport.writelines((head, data))
+
+    def flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class Connection(HttpToolsProtocol):
     """uvicorn's protocol takes a head of any size, and waits for a client for ever."""
 
@@ -146,6 +175,8 @@ class Connection(HttpToolsProtocol):
         if self._is_answering() and not self.pipeline:
             self._overtaken = self.cycle
         super().on_headers_complete()
+        if self.cycle:
+            self.cycle.transport = cast(asyncio.Transport, _HeadWithBody(self.transport, self.loop))
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)

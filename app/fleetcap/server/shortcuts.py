@@ -131,14 +131,16 @@ class Shortcuts:
         selection = fleet.select(fleet.language.parse(given["q"]))
         page, entries = queries.page_without_hosts(fleet, selection, [], limit, given["cursor"])
         opening, _, ending = to_json(page).partition(b'"hosts":[')
-        hosts = b",".join(map(_summary, entries))
-        return _Reply(200, b"".join((opening, b'"hosts":[', hosts, ending)))
+        pieces = [opening, b'"hosts":[']
+        for entry in entries:
+            pieces += _heard(entry.pulse.heard_at), _lasting_summary(entry, entry.host.status), b","
+        return _Reply(200, b"".join([*(pieces[:-1] if entries else pieces), ending]))
 
 
-def _summary(entry: Entry) -> bytes:
-    heard_at = entry.pulse.heard_at
-    when = None if heard_at is None else datetime.fromtimestamp(heard_at, UTC)
-    return b'{"heard_at":%b,%b' % (to_json(when), _lasting_summary(entry, entry.host.status))
+@lru_cache(maxsize=16384)
+def _heard(at: float | None) -> bytes:
+    """The opening of a host's summary."""
+    return b'{"heard_at":%b,' % to_json(None if at is None else datetime.fromtimestamp(at, UTC))
 
 
 @lru_cache(maxsize=16384)

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from fleetcap.catalog import Catalog, load_catalog
 from fleetcap.catalog.loading import read_data
@@ -85,4 +85,3 @@ def _batch(database: Database, catalog: Catalog, moment: float) -> Iterator[Batc
         batch = Batch(connection, catalog, revision, 0.0, moment)
         yield batch
         batch.flush({})
-        connection.execute(update(tables.fleet).values(revision=batch.revision))
