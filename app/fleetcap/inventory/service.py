@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -25,6 +24,7 @@ from fleetcap.inventory.liveness import ServiceClock
 from fleetcap.inventory.migrate import migrate
 from fleetcap.inventory.records import HostRecord, read_records
 from fleetcap.inventory.store import News, Store, Write, read_overlay
+from fleetcap.inventory.threads import Threads
 
 POLL_S = 0.2
 """How soon an idle server notices another's writes."""
@@ -61,7 +61,7 @@ class Inventory:
         self._at_work: list[_Pending] = []
         self._steps = 0
         # Its own, so that slow requests in the shared pool cannot hold up a commit.
-        self._thread = ThreadPoolExecutor(1, "writer")
+        self._thread = Threads(1, "writer")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

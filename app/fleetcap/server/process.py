@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -18,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 from fleetcap.errors import FleetcapError
 from fleetcap.inventory.database import Database
 from fleetcap.inventory.service import Inventory
+from fleetcap.inventory.threads import Threads
 from fleetcap.server.app import create_app
 from fleetcap.server.auth import auth_is_on
 from fleetcap.server.browsers import is_loopback
@@ -33,9 +33,6 @@ SHUTDOWN_WAIT_S = 20
 
 _BRIEF_LOAD_S = 1
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-# The event loop waits this long for a busy thread at each of a request's steps. Python's 5 ms
-# would leave it a few dozen heartbeats a second while a file is imported.
-_THREAD_SWITCH_S = 0.0002
 _GC_THRESHOLDS = (20_000, 20, 100)
 
 logger = logging.getLogger(__name__)
@@ -54,7 +51,6 @@ def serve(
 ) -> None:
     """Returns after SIGTERM or SIGINT. `on_ready` is given the URL, on the event loop."""
     raise_open_file_limit()
-    sys.setswitchinterval(_THREAD_SWITCH_S)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         # The ports come first, so that a server that cannot start leaves the database alone.
@@ -91,6 +87,7 @@ def serve(
 async def _serve_until_told(
     app: FastAPI, apps: dict[Bound, FastAPI], announce: Callable[[], None], drain_s: float
 ) -> None:
+    asyncio.get_running_loop().set_default_executor(Threads())
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in _STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)

@@ -1,0 +1,48 @@
+"""Threads for work that must not hold up the event loop."""
+
+import asyncio
+import sys
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, ClassVar, ParamSpec, TypeVar
+
+_LONG_S = 0.1
+_USUAL_SWITCH_S, _SHORT_SWITCH_S = 0.005, 0.0002
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class Threads(ThreadPoolExecutor):
+    """While a job runs long, Python switches threads more often.
+
+    The loop waits a switch interval at each step of a request, so the usual one would leave it a
+    few dozen heartbeats a second during an import. A short one makes reports a fifth dearer.
+    """
+
+    _long_jobs: ClassVar[set[Future[Any]]] = set()
+    """Of every pool, since the interval is the whole interpreter's."""
+
+    def submit(
+        self,
+        work: Callable[_Arguments, _Result],
+        /,
+        *arguments: _Arguments.args,
+        **keywords: _Arguments.kwargs,
+    ) -> Future[_Result]:
+        job = super().submit(work, *arguments, **keywords)
+        # Weakly, or the timer would keep each result in memory after its use.
+        asyncio.get_running_loop().call_later(_LONG_S, self._check_on, weakref.ref(job))
+        return job
+
+    def _check_on(self, find_job: Callable[[], Future[Any] | None]) -> None:
+        if (job := find_job()) and not job.done():
+            self._long_jobs.add(job)
+            sys.setswitchinterval(_SHORT_SWITCH_S)
+            job.add_done_callback(self._note_end)
+
+    def _note_end(self, job: Future[Any]) -> None:
+        self._long_jobs.remove(job)
+        if not self._long_jobs:
+            sys.setswitchinterval(_USUAL_SWITCH_S)
