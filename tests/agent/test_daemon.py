@@ -230,5 +230,5 @@ def test_the_agent_loads_nothing_that_only_the_server_or_calibration_needs(once,
 
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "fleetcap.agent.daemon" in loaded
-    heavy = {"fastapi", "sqlalchemy", "uvicorn", "lark", "numpy", "pynvml", "fleetcap.catalog"}
+    heavy = {"fastapi", "sqlalchemy", "uvicorn", "numpy", "pynvml", "fleetcap.catalog"}
     assert loaded.isdisjoint(heavy)

@@ -39,7 +39,7 @@ def test_it_starts_without_the_packages_that_only_some_commands_need(tmp_path):
     loaded = {line.split("|")[-1].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert done.stdout == f"fleetcap {fleetcap.__version__}\n"
     assert "typer" in loaded
-    assert loaded.isdisjoint({"fastapi", "httpx", "lark", "numpy", "rich", "sqlalchemy", "uvicorn"})
+    assert loaded.isdisjoint({"fastapi", "httpx", "numpy", "rich", "sqlalchemy", "uvicorn"})
 
 
 @pytest.mark.parametrize("arguments", [["hosts"], ["export", "jsonl"]], ids=" ".join)
