@@ -3,12 +3,13 @@
 import asyncio
 import os
 import signal
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from random import Random
-from threading import Barrier
+from threading import Barrier, Timer
 from types import SimpleNamespace
 
 import psutil
@@ -116,6 +117,17 @@ def test_replicas_that_start_together_migrate_once(database):
 
     with closing(Database(database)) as opened, opened.transaction() as connection:
         assert connection.scalar(select(func.count()).select_from(tables.fleet)) == 1
+
+
+def test_a_new_file_that_another_server_is_setting_up_is_waited_for(tmp_path):
+    path = tmp_path / "fleet.db"
+    with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        done = Timer(0.3, other.rollback)
+        done.start()
+        with closing(Database(str(path))) as opened, opened.transaction() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        done.join()
 
 
 def test_three_replicas_agree_with_a_fresh_one_after_concurrent_writes(postgres, start_server):
